@@ -1,0 +1,3 @@
+module github.com/ebbdb/ebb
+
+go 1.26.0
