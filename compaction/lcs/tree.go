@@ -1,0 +1,179 @@
+package lcs
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/ebbdb/ebb/compaction"
+)
+
+// backlog is the number of files in level 0 past which thinning it comes first.
+const backlog = 32
+
+// A tree is a view arranged by level.
+type tree struct {
+	config
+	room int64
+	// levels above 0 are disjoint and in token order.
+	levels [lastLevel + 1][]compaction.SSTable
+	// strays are idle files that break that rule, as another strategy's may.
+	strays []compaction.SSTable
+	// claimed are the token ranges that running plans will write, by level.
+	claimed [lastLevel + 1][]span
+}
+
+type span struct{ lo, hi int64 }
+
+func newTree(c config, view compaction.View) *tree {
+	t := &tree{config: c, room: view.Room()}
+	busy := map[uint64]compaction.SSTable{}
+	files := slices.Clone(view.SSTables)
+	slices.SortFunc(files, func(a, b compaction.SSTable) int {
+		return cmp.Or(cmp.Compare(a.MinToken, b.MinToken), cmp.Compare(a.ID, b.ID))
+	})
+	for _, f := range files {
+		if f.Busy {
+			busy[f.ID] = f
+		}
+		if t.fits(f) {
+			t.levels[f.Level] = append(t.levels[f.Level], f)
+		} else if !f.Busy {
+			t.strays = append(t.strays, f)
+		}
+	}
+	for _, p := range view.Running {
+		if p.Level < 1 || p.Level > lastLevel {
+			continue
+		}
+		var inputs []compaction.SSTable
+		for _, id := range p.Inputs {
+			if f, ok := busy[id]; ok {
+				inputs = append(inputs, f)
+			}
+		}
+		lo, hi := compaction.Span(inputs)
+		t.claimed[p.Level] = append(t.claimed[p.Level], span{lo, hi})
+	}
+	return t
+}
+
+// fits reports whether f can follow the files that its level has so far.
+func (t *tree) fits(f compaction.SSTable) bool {
+	if f.Level < 0 || f.Level > lastLevel {
+		return false
+	}
+	level := t.levels[f.Level]
+	return f.Level == 0 || len(level) == 0 || level[len(level)-1].MaxToken < f.MinToken
+}
+
+// plans returns the most urgent work. Deep levels go first, so that data
+// arriving from above never meets an overfull level.
+func (t *tree) plans() []compaction.Plan {
+	if len(t.strays) > 0 {
+		return []compaction.Plan{{Inputs: compaction.IDs(t.strays), Move: true, Reason: "files overlap others in their level"}}
+	}
+	fresh := slices.DeleteFunc(slices.Clone(t.levels[0]), isBusy)
+	if len(fresh) > backlog {
+		if plans := t.thin(fresh); len(plans) > 0 {
+			return plans
+		}
+	}
+	for n := lastLevel - 1; n > 0; n-- {
+		if t.excess(n) > 0 {
+			if plan, ok := t.pushDown(n); ok {
+				return []compaction.Plan{plan}
+			}
+		}
+	}
+	return t.drain(fresh)
+}
+
+// excess returns the idle bytes by which level n is over its capacity.
+func (t *tree) excess(n int) float64 {
+	var idle int64
+	for i := range t.levels[n] {
+		if f := &t.levels[n][i]; !f.Busy {
+			idle += f.Bytes
+		}
+	}
+	return max(float64(idle)-t.capacity(n), 0)
+}
+
+func (t *tree) pending() int {
+	merges := len(t.levels[0]) / t.tiering.MaxThreshold
+	for n := 1; n < lastLevel; n++ {
+		merges += int(math.Ceil(t.excess(n) / float64(t.fileSize)))
+	}
+	return merges
+}
+
+// pushDown sends to the next level the file of level n that overlaps the least
+// there for its size, which keeps rewriting to a minimum.
+func (t *tree) pushDown(n int) (compaction.Plan, bool) {
+	var best []compaction.SSTable
+	bestCost := math.Inf(1)
+	for _, f := range t.levels[n] {
+		below, ok := t.landing(n+1, f.MinToken, f.MaxToken)
+		if f.Busy || !ok {
+			continue
+		}
+		overlap := compaction.TotalBytes(below)
+		if cost := float64(overlap) / float64(max(f.Bytes, 1)); cost < bestCost && f.Bytes+overlap <= t.room {
+			best, bestCost = append([]compaction.SSTable{f}, below...), cost
+		}
+	}
+	reason := fmt.Sprintf("level %d is over its size", n)
+	if len(best) == 1 && t.uplevel {
+		return compaction.Plan{Inputs: compaction.IDs(best), Level: n + 1, Move: true, Reason: reason}, true
+	}
+	return t.merge(best, n+1, reason), best != nil
+}
+
+// landing returns the files of level n that output from lo to hi must absorb.
+// It reports false if other work is using that stretch of the level.
+func (t *tree) landing(n int, lo, hi int64) ([]compaction.SSTable, bool) {
+	level := t.levels[n]
+	start := sort.Search(len(level), func(i int) bool { return level[i].MaxToken >= lo })
+	end := sort.Search(len(level), func(i int) bool { return level[i].MinToken > hi })
+	files := level[start:max(start, end)]
+	claimed := slices.ContainsFunc(t.claimed[n], func(s span) bool { return s.lo <= hi && lo <= s.hi })
+	return files, !claimed && !slices.ContainsFunc(files, isBusy)
+}
+
+// drain merges the oldest of level 0's idle files into level 1. While they are
+// too small to be worth rewriting level 1 for, it merges them with each other.
+func (t *tree) drain(fresh []compaction.SSTable) []compaction.Plan {
+	if len(fresh) < t.tiering.MinThreshold && float64(compaction.TotalBytes(fresh)) <= t.capacity(1) {
+		return nil
+	}
+	slices.SortFunc(fresh, func(a, b compaction.SSTable) int {
+		return cmp.Or(cmp.Compare(a.MaxTimestamp, b.MaxTimestamp), cmp.Compare(a.ID, b.ID))
+	})
+	oldest := t.tiering.Trim(fresh, t.room-compaction.TotalBytes(t.levels[1]))
+	lo, hi := compaction.Span(oldest)
+	below, ok := t.landing(1, lo, hi)
+	switch size := compaction.TotalBytes(oldest); {
+	case len(oldest) == 0 || size < min(t.fileSize, compaction.TotalBytes(below)):
+		return t.thin(fresh)
+	case !ok:
+		return nil
+	}
+	return []compaction.Plan{t.merge(slices.Concat(oldest, below), 1, fmt.Sprintf("level 0 has %d files", len(fresh)))}
+}
+
+// thin merges files of similar size within level 0.
+func (t *tree) thin(fresh []compaction.SSTable) []compaction.Plan {
+	var plans []compaction.Plan
+	for _, tier := range t.tiering.Pick(fresh, t.room) {
+		plans = append(plans, compaction.Plan{
+			Inputs: compaction.IDs(tier),
+			Reason: fmt.Sprintf("%d files of similar size in level 0", len(tier)),
+		})
+	}
+	return plans
+}
+
+func isBusy(f compaction.SSTable) bool { return f.Busy }

@@ -1,0 +1,52 @@
+// Package stcs is size-tiered compaction, the default: it merges files of
+// similar size. It writes the least of the general strategies, and in return
+// reads consult more files and overwritten data lingers longer.
+package stcs
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ebbdb/ebb/compaction"
+)
+
+// Class is the name by which a table asks for this strategy.
+const Class = "SizeTieredCompactionStrategy"
+
+// Strategy is size-tiered compaction.
+type Strategy struct{}
+
+func parse(options map[string]string) (compaction.Common, Tiering, error) {
+	r := compaction.NewOptionReader(options)
+	common, tiering := r.Common(), ReadTiering(r)
+	return common, tiering, r.Err()
+}
+
+// Validate implements [compaction.Strategy].
+func (Strategy) Validate(options map[string]string) error {
+	_, _, err := parse(options)
+	return err
+}
+
+// Plan implements [compaction.Strategy].
+func (Strategy) Plan(_ context.Context, view compaction.View) (compaction.Answer, error) {
+	common, tiering, err := parse(view.Options)
+	idle := view.Idle()
+	if err != nil || len(idle) == 0 {
+		return compaction.Answer{}, err
+	}
+	if view.Major {
+		return compaction.Answer{Plans: []compaction.Plan{{Inputs: compaction.IDs(idle), Reason: "major compaction"}}}, nil
+	}
+	var answer compaction.Answer
+	for _, tier := range tiering.Pick(idle, view.Room()) {
+		answer.Plans = append(answer.Plans, compaction.Plan{
+			Inputs: compaction.IDs(tier),
+			Reason: fmt.Sprintf("%d files of similar size", len(tier)),
+		})
+	}
+	if len(answer.Plans) == 0 {
+		return common.TombstoneAnswer(view), nil
+	}
+	return answer, nil
+}

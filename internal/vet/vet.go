@@ -1,0 +1,136 @@
+// Package vet decides whether a strategy's plans may run. It does no I/O, so
+// the engine and the simulator apply the same rules.
+//
+// No plan can harm the data, since any files may be merged in any order. The
+// rules protect the resources: the disk, file handles and time.
+package vet
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/ebbdb/ebb/compaction"
+)
+
+var (
+	// ErrNoRoom means that a plan's output might not fit on the disk.
+	ErrNoRoom = errors.New("not enough free disk")
+	// ErrNoProgress means that a plan would repeat work to no end.
+	ErrNoProgress = errors.New("no progress")
+)
+
+// A plan may not raise the number of a table's files past freeFiles, or one
+// for each bytesPerFile of its data if that is more.
+const (
+	freeFiles    = 4096
+	bytesPerFile = 256 << 10
+)
+
+// A Round vets the plans of one answer against the view that it answers.
+type Round struct {
+	view    compaction.View
+	history *History
+	byID    map[uint64]*compaction.SSTable
+	taken   map[uint64]bool
+	room    int64
+	bytes   int64
+	files   int64 // the table's, once the accepted plans have run
+}
+
+// Check returns why p may not run, or accepts it, after which no other plan of
+// the round may share its inputs.
+func (r *Round) Check(p compaction.Plan) error {
+	inputs, err := r.inputs(p)
+	if err != nil {
+		return err
+	}
+	if err := checkOutput(p); err != nil {
+		return err
+	}
+	var growth int64
+	if !p.Move {
+		if need := compaction.TotalBytes(inputs); need > r.room {
+			return fmt.Errorf("%w: the merge may write %d bytes, and %d can be spared", ErrNoRoom, need, r.room)
+		}
+		outputs := countOutputs(inputs, p.Cut)
+		growth = outputs - int64(len(inputs))
+		if growth > 0 && r.files+growth > max(freeFiles, r.bytes/bytesPerFile) {
+			return fmt.Errorf("the cut may write %d files, too many for a table of %d files and %d bytes", outputs, r.files, r.bytes)
+		}
+	}
+	if err := r.history.admit(p, inputs, r.view.Major); err != nil {
+		return err
+	}
+	r.files += max(growth, 0)
+	for _, id := range p.Inputs {
+		r.taken[id] = true
+	}
+	return nil
+}
+
+// Bytes returns how much an accepted plan may write.
+func (r *Round) Bytes(p compaction.Plan) int64 {
+	var total int64
+	for _, id := range p.Inputs {
+		if !p.Move {
+			total += r.byID[id].Bytes
+		}
+	}
+	return total
+}
+
+func (r *Round) inputs(p compaction.Plan) ([]compaction.SSTable, error) {
+	if len(p.Inputs) == 0 {
+		return nil, errors.New("the plan has no inputs")
+	}
+	var inputs []compaction.SSTable
+	seen := map[uint64]bool{}
+	for _, id := range p.Inputs {
+		switch f := r.byID[id]; {
+		case f == nil:
+			return nil, fmt.Errorf("SSTable %d is unknown", id)
+		case f.Busy:
+			return nil, fmt.Errorf("SSTable %d is busy", id)
+		case seen[id]:
+			return nil, fmt.Errorf("SSTable %d is named twice", id)
+		case r.taken[id]:
+			return nil, fmt.Errorf("SSTable %d is in an earlier plan", id)
+		default:
+			seen[id] = true
+			inputs = append(inputs, *f)
+		}
+	}
+	return inputs, nil
+}
+
+func checkOutput(p compaction.Plan) error {
+	switch {
+	case p.Level < 0 || p.Level > compaction.MaxLevel:
+		return fmt.Errorf("level %d is not from 0 to %d", p.Level, compaction.MaxLevel)
+	case len(p.Tag) > compaction.MaxTagBytes:
+		return fmt.Errorf("the tag has %d bytes, and the limit is %d", len(p.Tag), compaction.MaxTagBytes)
+	case !utf8.ValidString(p.Tag) || strings.ContainsFunc(p.Tag, unprintable):
+		return fmt.Errorf("the tag %q is not printable text", p.Tag)
+	case p.BloomChance != 0 && !(p.BloomChance >= minBloomChance && p.BloomChance <= 1):
+		return fmt.Errorf("the bloom chance %g is not from %g to 1", p.BloomChance, minBloomChance)
+	case p.Move && (!p.Cut.IsZero() || p.BloomChance != 0):
+		return errors.New("a move rewrites nothing, so it takes no cut or bloom chance")
+	}
+	return checkCut(p.Cut, maxCutTokens)
+}
+
+func unprintable(r rune) bool { return !unicode.IsPrint(r) }
+
+// Answer checks the parts of an answer other than its plans.
+func Answer(a compaction.Answer) error {
+	if len(a.State) > compaction.MaxStateBytes {
+		return fmt.Errorf("the state has %d bytes, and the limit is %d", len(a.State), compaction.MaxStateBytes)
+	}
+	if err := checkCut(a.Flush, compaction.MaxCutFiles-1); err != nil {
+		return fmt.Errorf("for flushes, %w", err)
+	}
+	return nil
+}
