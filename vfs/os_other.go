@@ -1,0 +1,11 @@
+//go:build !linux
+
+package vfs
+
+import "os"
+
+// syncData is a full sync here. On macOS that includes the drive's cache.
+func syncData(f *os.File) error { return f.Sync() }
+
+// preallocate reserves nothing here, which File.Preallocate allows.
+func preallocate(*os.File, int64) error { return nil }
