@@ -1,0 +1,189 @@
+package commitlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ebbdb/ebb/vfs"
+)
+
+const (
+	// A finished segment stays open until it is synced, since a system may
+	// report a failed write only to a file that was open at the time.
+	maxFinished = 4
+	// A buffer that has outgrown this is not reused.
+	maxSpareBuffer = 2 * maxBacklog
+	minZeroStep    = 8 << 10
+	maxZeroStep    = 512 << 10
+)
+
+var zeros [maxZeroStep]byte
+
+// tail is the state of the log's files.
+type tail struct {
+	file     vfs.File // the newest segment
+	written  Position // in file
+	zeroed   int64    // file has blocks up to this offset
+	marked   bool     // the last sync left a mark, which Close makes durable
+	finished []finishedSegment
+
+	buffer  []byte // taken from Log.buffer, and given back when empty
+	pending []byte // what is left to write of buffer
+	scratch [frameHeaderSize]byte
+}
+
+// A finishedSegment is fully written, but neither sealed nor synced.
+type finishedSegment struct {
+	file vfs.File
+	end  Position
+}
+
+// Spill bounds the log's memory, for appenders that do not call Sync. It costs
+// almost nothing until enough is buffered, and then writes that out. It waits
+// for another writer only when the log has fallen several MiB behind.
+func (l *Log) Spill() error {
+	if !l.spillDue.Load() && l.Err() == nil {
+		return nil
+	}
+	if !l.writeMu.TryLock() {
+		if l.Err() == nil && l.backlog() < maxBacklog {
+			return nil
+		}
+		l.writeMu.Lock()
+	}
+	end := l.End()
+	err := l.write(end)
+	written := l.tail.written
+	l.writeMu.Unlock()
+	if err == nil && written < end { // too many segments await a sync
+		return l.Sync(context.Background(), end)
+	}
+	return err
+}
+
+func (l *Log) backlog() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.buffer)
+}
+
+// write writes the log up to a position at least, but stops short rather than
+// finish more than maxFinished segments. The caller holds writeMu.
+func (l *Log) write(upTo Position) error {
+	if err := l.fatal(); err != nil {
+		return err
+	}
+	for t := &l.tail; t.written < upTo; {
+		if len(t.pending) == 0 {
+			l.swapBuffers()
+		}
+		var err error
+		switch {
+		case peekFrame(t.pending).kind == recordFrame:
+			err = l.writeRecords()
+		case len(t.finished) < maxFinished:
+			err = l.nextSegment()
+		default:
+			return nil
+		}
+		if err != nil {
+			return l.stall(err)
+		}
+	}
+	l.writeErr.Store(nil)
+	return nil
+}
+
+// stall records a failure that a retry may overcome.
+func (l *Log) stall(cause error) error {
+	err := fmt.Errorf("writing the commit log: %w", cause)
+	l.writeErr.Store(&err)
+	return err
+}
+
+func (l *Log) swapBuffers() {
+	t := &l.tail
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.buffer, t.buffer = t.buffer[:0], l.buffer
+	t.pending = t.buffer
+	l.spillDue.Store(false)
+}
+
+func (t *tail) consume(n int64) {
+	if t.pending = t.pending[n:]; len(t.pending) == 0 && cap(t.buffer) > maxSpareBuffer {
+		t.buffer, t.pending = nil, nil
+	}
+}
+
+// writeRecords writes the pending records up to the next roll. Checksums are
+// computed here so that Append does not pay for them.
+func (l *Log) writeRecords() error {
+	t, synced := &l.tail, l.Synced()
+	var n int64
+	for n < int64(len(t.pending)) {
+		f := peekFrame(t.pending[n:])
+		if f.kind != recordFrame {
+			break
+		}
+		stampFrame(t.pending[n:n+f.size()], t.written+Position(n), synced)
+		n += f.size()
+	}
+	if err := l.writeAt(t.file, t.pending[:n], t.written.offset()); err != nil {
+		return err
+	}
+	t.written += Position(n)
+	t.consume(n)
+	return nil
+}
+
+func (l *Log) nextSegment() error {
+	t := &l.tail
+	last := finishedSegment{t.file, t.written}
+	if err := l.createSegment(segmentHeader{number: last.end.Segment() + 1, previous: last.end}); err != nil {
+		return err
+	}
+	t.finished = append(t.finished, last)
+	t.consume(frameHeaderSize)
+	return nil
+}
+
+func (l *Log) createSegment(header segmentHeader) error {
+	f, err := l.fs.Create(segmentPath(l.dir, header.number))
+	if err != nil {
+		return err
+	}
+	if err := l.writeAt(f, header.encode(), 0); err != nil {
+		return errors.Join(err, f.Close())
+	}
+	l.tail.file, l.tail.written, l.tail.zeroed = f, position(header.number, segmentHeaderSize), 0
+	return nil
+}
+
+// writeEmptyFrame writes a mark or a seal. The caller holds writeMu.
+func (l *Log) writeEmptyFrame(f vfs.File, kind frameKind, at Position) error {
+	b := appendFrame(l.tail.scratch[:0], kind, nil)
+	stampFrame(b, at, l.Synced())
+	return l.writeAt(f, b, at.offset())
+}
+
+// zeroAhead gives the file blocks beyond its records, since a sync is cheaper
+// when the file has not grown. The steps grow with the segment, so a log that
+// is little used stays small. The caller holds writeMu.
+func (l *Log) zeroAhead() {
+	t := &l.tail
+	from := t.written.offset() + frameHeaderSize
+	to := min(from+min(max(from, minZeroStep), maxZeroStep), l.segmentSize)
+	if from > t.zeroed && from < to {
+		// On a full disk the log just does without.
+		_ = l.writeAt(t.file, zeros[:to-from], from)
+		t.zeroed = to
+	}
+}
+
+func (l *Log) writeAt(f vfs.File, b []byte, offset int64) error {
+	n, err := f.WriteAt(b, offset)
+	l.bytesWritten.Add(int64(n))
+	return err
+}
