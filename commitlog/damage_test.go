@@ -59,7 +59,7 @@ func TestEveryFlippedByteIsLocatedAndCanBeSkipped(t *testing.T) {
 				continue
 			}
 			_, _, err := replay(mem, 0)
-			if c := wantCorruption(t, err, name); c.Offset != int64(start) {
+			if wantCorruption(t, err, name) != int64(start) {
 				t.Fatalf("flip at %d: %v", at, err)
 			}
 			want := slices.Clone(s.records)

@@ -107,13 +107,13 @@ func flip(t testing.TB, fsys vfs.FS, name string, at int) {
 	writeFile(t, fsys, name, data)
 }
 
-func wantCorruption(t testing.TB, err error, name string) *fault.Corruption {
+func wantCorruption(t testing.TB, err error, name string) (offset int64) {
 	t.Helper()
 	c, ok := errors.AsType[*fault.Corruption](err)
 	if !ok || c.File != name {
 		t.Fatalf("got error %v, want corruption of %s", err, name)
 	}
-	return c
+	return c.Offset
 }
 
 func failing(kind faultfs.Kind, err error) faultfs.Hook {

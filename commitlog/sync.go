@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"sync/atomic"
 
 	"github.com/ebbdb/ebb/vfs"
 )
@@ -17,10 +18,16 @@ const (
 // group is the state of group commit: one caller of Sync leads, and the others wait for it.
 type group struct {
 	leading bool
-	done    chan struct{} // closed when the leader ends; made by the first to wait
-	crowded bool          // the last leader had followers
+	round   *round // made by the first to wait for this leader
+	last    *round // that of the leader before
 
 	smallSyncs int // guarded by syncMu, not by mu
+}
+
+// A round is the wait for one leader.
+type round struct {
+	done    chan struct{}
+	waiting atomic.Int32
 }
 
 // Sync returns once the log is durable up to a position. Concurrent callers
@@ -33,56 +40,69 @@ func (l *Log) Sync(ctx context.Context, upTo Position) error {
 	}
 	upTo = min(upTo, l.End())
 	for l.Synced() < upTo {
-		done, crowded := l.join()
-		if done == nil {
-			if err := l.lead(upTo, crowded); err != nil {
-				return err
-			}
-			continue
+		var err error
+		if r, leads := l.join(); leads {
+			err = l.lead(upTo, r)
+		} else {
+			err = r.wait(ctx)
 		}
-		select {
-		case <-done:
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// join returns a channel to wait on, or nil if the caller is to lead.
-func (l *Log) join() (done <-chan struct{}, crowded bool) {
+// join returns the round to wait for, or else makes the caller the leader and
+// returns the last round, if there was one.
+func (l *Log) join() (r *round, leads bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	g := &l.group
 	if !g.leading {
 		g.leading = true
-		return nil, g.crowded
+		return g.last, true
 	}
-	if g.done == nil {
-		g.done = make(chan struct{})
+	if g.round == nil {
+		g.round = &round{done: make(chan struct{})}
 	}
-	return g.done, true
+	g.round.waiting.Add(1)
+	return g.round, false
+}
+
+func (r *round) wait(ctx context.Context) error {
+	defer r.waiting.Add(-1)
+	if ctx.Done() == nil { // a plain receive is cheaper
+		<-r.done
+		return nil
+	}
+	select {
+	case <-r.done:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 func (l *Log) resign() {
 	l.mu.Lock()
-	done := l.group.done
-	l.group.leading, l.group.done, l.group.crowded = false, nil, done != nil
+	r := l.group.round
+	l.group.leading, l.group.round, l.group.last = false, nil, r
 	l.mu.Unlock()
-	if done != nil {
-		close(done)
+	if r != nil {
+		close(r.done)
 	}
 }
 
 // lead performs one sync. It may cover less than upTo, but always progresses.
-func (l *Log) lead(upTo Position, crowded bool) error {
+func (l *Log) lead(upTo Position, last *round) error {
 	defer l.resign()
 	if l.Synced() >= upTo {
 		return nil
 	}
-	if crowded {
-		// The last group's followers are about to append again. Letting them
-		// makes one full group, not two half ones.
+	// The last round's followers are runnable, and likely to append again at
+	// once. Letting them makes one full group in place of two half ones.
+	for last != nil && last.waiting.Load() > 0 {
 		runtime.Gosched()
 	}
 	l.syncMu.Lock()

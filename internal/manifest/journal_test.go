@@ -114,8 +114,10 @@ func TestJournalSurvivesACrashAfterEveryFault(t *testing.T) {
 func crashJournal(t *testing.T, n int, failure error) bool {
 	mem := vfs.NewMem()
 	allowed := []string{""}
+	seed := uint64(n) << 32
 	verify := func() {
-		for seed := range uint64(12) {
+		for range 12 {
+			seed++
 			for _, image := range []*vfs.Mem{mem, mem.Crash(), mem.CrashRandomly(seed)} {
 				got, err := journalText(image)
 				if err != nil && !errors.Is(err, fs.ErrNotExist) || !slices.Contains(allowed, got) {
