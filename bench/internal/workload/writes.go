@@ -1,0 +1,100 @@
+package workload
+
+import (
+	"errors"
+	"os"
+	"testing"
+)
+
+// SeriesIngest writes the series in batches of 100, with no fsync per commit,
+// and is timed through a final flush until compaction is quiet.
+func (s Suite) SeriesIngest(b *testing.B) { s.ingest(b, Series, batchRows) }
+
+// SeriesIngestSingle is SeriesIngest with one row to a commit.
+func (s Suite) SeriesIngestSingle(b *testing.B) { s.ingest(b, Series, 1) }
+
+// RandomIngest is SeriesIngest with the random data.
+func (s Suite) RandomIngest(b *testing.B) { s.ingest(b, Random, batchRows) }
+
+// RandomIngestSingle is RandomIngest with one row to a commit.
+func (s Suite) RandomIngestSingle(b *testing.B) { s.ingest(b, Random, 1) }
+
+// Durable1 commits one row at a time and waits for each fsync.
+func (s Suite) Durable1(b *testing.B) { s.durable(b, 1) }
+
+// Durable64 is Durable1 from 64 goroutines.
+func (s Suite) Durable64(b *testing.B) { s.durable(b, 64) }
+
+func (s Suite) ingest(b *testing.B, shape Shape, batch int) {
+	s.each(b, shape, func(t *trial) {
+		var m meter
+		var stats Stats
+		var used footprint
+		t.config.CacheSize = smallCache
+		for t.Loop() {
+			t.config.Dir = t.TempDir()
+			usedSoFar := watchFootprint()
+			db, err := t.engine.Open(t.config)
+			t.check(err)
+			err = m.run(t.data.rows, func() error { return t.data.ingest(db, batch) })
+			if err == nil {
+				// A later round may reuse memory that the first left with malloc.
+				peak := used.peak
+				stats, used = db.Stats(), usedSoFar()
+				used.peak = max(used.peak, peak)
+				err = t.data.spotCheck(db, t.data.rows)
+			}
+			t.check(errors.Join(err, db.Close(), os.RemoveAll(t.config.Dir)))
+		}
+		m.report(t.B)
+		rows := float64(t.data.rows)
+		t.ReportMetric(float64(stats.TableBytes)/rows, "table-B/row")
+		t.ReportMetric(float64(stats.Compactions), "compactions")
+		if used.written > 0 { // log included, per byte of keys and columns
+			t.ReportMetric(float64(used.written)/rows/float64(t.data.rowSize()), "written/stored")
+		}
+		if used.peak > 0 {
+			t.ReportMetric(float64(used.peak)/(1<<20), "peak-MiB")
+		}
+	})
+}
+
+func (d dataset) ingest(db DB, batch int) error {
+	session, rows := db.NewSession(), d.newRows(batch)
+	for i := 0; i < d.rows; i += batch {
+		rows = rows[:min(batch, d.rows-i)]
+		for j := range rows {
+			d.fill(&rows[j], i+j)
+		}
+		if err := session.Write(rows); err != nil {
+			return err
+		}
+	}
+	return db.Settle()
+}
+
+func (s Suite) durable(b *testing.B, writers int) {
+	s.each(b, Random, func(t *trial) {
+		t.config.Durable = true
+		db := t.open(t.TempDir())
+		sessions := make([]Session, writers)
+		for i := range sessions {
+			sessions[i] = db.NewSession()
+		}
+		each, written := min(t.data.rows/sliceRows, 500), 0
+		t.repeat(writers*each, func() error {
+			defer func() { written += writers * each }()
+			return inParallel(writers, func(w int) error {
+				rows := t.data.newRows(1)
+				for i := range each {
+					t.data.fill(&rows[0], written+i*writers+w)
+					if err := sessions[w].Write(rows); err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+		})
+		t.check(t.data.spotCheck(db, written))
+	})
+}

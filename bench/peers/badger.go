@@ -1,0 +1,164 @@
+package peers
+
+import (
+	"errors"
+	"log"
+	"math"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"github.com/ebbdb/ebb/bench/internal/workload"
+)
+
+// Badger is Dgraph's engine.
+var Badger = workload.Engine{Name: "badger", BlockSize: 4 << 10, Open: openBadger}
+
+type badgerDB struct {
+	*badger.DB
+	opts  badger.Options
+	shape workload.Shape
+	log   badgerLog
+}
+
+// badgerLog counts compactions, which Badger reports nowhere else.
+type badgerLog struct{ compactions atomic.Int64 }
+
+func (*badgerLog) Errorf(format string, args ...any)   { log.Printf(format, args...) }
+func (*badgerLog) Warningf(format string, args ...any) { log.Printf(format, args...) }
+func (*badgerLog) Infof(string, ...any)                {}
+
+func (l *badgerLog) Debugf(format string, _ ...any) {
+	if strings.HasSuffix(format, "Compaction for level: %d DONE") {
+		l.compactions.Add(1)
+	}
+}
+
+func openBadger(config workload.Config) (workload.DB, error) {
+	b := &badgerDB{shape: config.Shape}
+	b.opts = badger.DefaultOptions(config.Dir).
+		WithMemTableSize(workload.MemtableSize).
+		WithBlockSize(config.BlockSize).
+		WithBlockCacheSize(config.CacheSize).
+		WithSyncWrites(config.Durable).
+		WithDetectConflicts(false).
+		WithMetricsEnabled(false).
+		WithNumCompactors(2).
+		WithLogger(&b.log)
+	var err error
+	b.DB, err = badger.Open(b.opts)
+	return b, err
+}
+
+// Settle closes and reopens the database, since Badger has no other way to flush.
+func (b *badgerDB) Settle() error {
+	b.awaitCompactions()
+	if err := b.Close(); err != nil {
+		return err
+	}
+	db, err := badger.Open(b.opts)
+	if err != nil {
+		return err
+	}
+	b.DB = db
+	b.awaitCompactions()
+	return nil
+}
+
+func (b *badgerDB) awaitCompactions() {
+	due := func(l badger.LevelInfo) bool { return l.Score >= 1 && (l.Level == 0 || l.Adjusted >= 1) }
+	for slices.ContainsFunc(b.Levels(), due) {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func (b *badgerDB) Stats() workload.Stats {
+	stats := workload.Stats{Compactions: b.log.compactions.Load()}
+	for _, level := range b.Levels() {
+		stats.TableBytes += level.Size
+	}
+	return stats
+}
+
+func (b *badgerDB) NewSession() workload.Session {
+	return &badgerSession{db: b, codec: codec{shape: b.shape}}
+}
+
+type badgerSession struct {
+	codec
+	db  *badgerDB
+	buf []byte
+}
+
+func (s *badgerSession) Write(rows []workload.Row) error {
+	return s.db.Update(func(txn *badger.Txn) error {
+		s.buf = s.buf[:0] // The transaction borrows every key and value until it commits.
+		for i := range rows {
+			r, keyAt := &rows[i], len(s.buf)
+			s.buf = appendKey(s.buf, r.Partition, r.Time)
+			valueAt := len(s.buf)
+			s.buf = s.appendValue(s.buf, r)
+			if err := txn.Set(s.buf[keyAt:valueAt], s.buf[valueAt:]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (s *badgerSession) Get(partition []byte, time int64, visit func(*workload.Row)) error {
+	txn := s.db.NewTransaction(false)
+	defer txn.Discard()
+	s.buf = appendKey(s.buf[:0], partition, time)
+	item, err := txn.Get(s.buf)
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return s.visitItem(item, visit)
+}
+
+func (s *badgerSession) Contains(partition []byte, time int64) (found bool, err error) {
+	err = s.Get(partition, time, func(*workload.Row) { found = true })
+	return found, err
+}
+
+func (s *badgerSession) Newest(partition []byte, limit int, visit func(*workload.Row)) error {
+	return s.iterate(badger.IteratorOptions{Prefix: partition}, partition, limit, visit)
+}
+
+func (s *badgerSession) Oldest(partition []byte, limit int, visit func(*workload.Row)) error {
+	s.buf = appendPartitionEnd(s.buf[:0], partition)
+	return s.iterate(badger.IteratorOptions{Prefix: partition, Reverse: true}, s.buf, limit, visit)
+}
+
+func (s *badgerSession) Scan(visit func(*workload.Row)) error {
+	return s.iterate(badger.IteratorOptions{}, nil, math.MaxInt, visit)
+}
+
+func (s *badgerSession) iterate(opts badger.IteratorOptions, start []byte, limit int, visit func(*workload.Row)) error {
+	txn := s.db.NewTransaction(false)
+	defer txn.Discard()
+	it := txn.NewIterator(opts)
+	defer it.Close()
+	for it.Seek(start); it.Valid(); it.Next() {
+		if err := s.visitItem(it.Item(), visit); err != nil {
+			return err
+		}
+		if limit--; limit == 0 {
+			break
+		}
+	}
+	return nil
+}
+
+func (s *badgerSession) visitItem(item *badger.Item, visit func(*workload.Row)) error {
+	return item.Value(func(value []byte) error {
+		visit(s.decode(item.Key(), value))
+		return nil
+	})
+}

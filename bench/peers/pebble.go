@@ -1,0 +1,166 @@
+package peers
+
+import (
+	"errors"
+	"math"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+
+	"github.com/ebbdb/ebb/bench/internal/workload"
+)
+
+// Pebble is CockroachDB's engine.
+var Pebble = workload.Engine{Name: "pebble", BlockSize: 4 << 10, Open: openPebble}
+
+type pebbleDB struct {
+	*pebble.DB
+	shape workload.Shape
+	write *pebble.WriteOptions
+}
+
+// quietPebble drops Pebble's progress messages and keeps its errors.
+type quietPebble struct{ pebble.Logger }
+
+func (quietPebble) Infof(string, ...any) {}
+
+func openPebble(config workload.Config) (workload.DB, error) {
+	opts := &pebble.Options{
+		FormatMajorVersion:         pebble.FormatNewest,
+		CacheSize:                  config.CacheSize,
+		MemTableSize:               workload.MemtableSize,
+		L0CompactionThreshold:      4,
+		L0StopWritesThreshold:      1000,
+		LBaseMaxBytes:              256 << 20,
+		CompactionConcurrencyRange: func() (lower, upper int) { return 1, 2 },
+		Logger:                     quietPebble{pebble.DefaultLogger},
+	}
+	for i := range opts.Levels {
+		opts.Levels[i].BlockSize = config.BlockSize
+		opts.Levels[i].FilterPolicy = bloom.FilterPolicy(10)
+	}
+	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	// Reads would otherwise start compactions, and change the files under later benchmarks.
+	opts.Experimental.ReadSamplingMultiplier = -1
+	db, err := pebble.Open(config.Dir, opts)
+	if err != nil {
+		return nil, err
+	}
+	p := &pebbleDB{DB: db, shape: config.Shape, write: &pebble.WriteOptions{Sync: config.Durable}}
+	if config.Durable {
+		if err := p.startRecyclingLogs(); err != nil {
+			return nil, errors.Join(err, db.Close())
+		}
+	}
+	return p, nil
+}
+
+// startRecyclingLogs brings Pebble to its steady state, in which it overwrites
+// old logs of full size and so syncs faster.
+func (p *pebbleDB) startRecyclingLogs() error {
+	key, filler := []byte("filler"), make([]byte, 32<<10)
+	for range 6 * workload.MemtableSize / len(filler) {
+		if err := p.Set(key, filler, pebble.NoSync); err != nil {
+			return err
+		}
+	}
+	return errors.Join(p.Delete(key, pebble.Sync), p.Settle())
+}
+
+func (p *pebbleDB) Settle() error {
+	if err := p.Flush(); err != nil {
+		return err
+	}
+	// One compaction schedules the next, so look twice.
+	for idle := 0; idle < 2; time.Sleep(time.Millisecond) {
+		if idle++; p.Metrics().Compact.NumInProgress > 0 {
+			idle = 0
+		}
+	}
+	return nil
+}
+
+func (p *pebbleDB) Stats() workload.Stats {
+	m := p.Metrics()
+	return workload.Stats{TableBytes: m.Total().TablesSize, Compactions: m.Compact.Count - m.Compact.MoveCount}
+}
+
+func (p *pebbleDB) NewSession() workload.Session {
+	return &pebbleSession{db: p, codec: codec{shape: p.shape}, batch: p.NewBatch()}
+}
+
+type pebbleSession struct {
+	codec
+	db         *pebbleDB
+	batch      *pebble.Batch
+	key, value []byte
+}
+
+func (s *pebbleSession) Write(rows []workload.Row) error {
+	s.batch.Reset()
+	for i := range rows {
+		r := &rows[i]
+		s.key, s.value = appendKey(s.key[:0], r.Partition, r.Time), s.appendValue(s.value[:0], r)
+		if err := s.batch.Set(s.key, s.value, nil); err != nil {
+			return err
+		}
+	}
+	return s.batch.Commit(s.db.write)
+}
+
+func (s *pebbleSession) Get(partition []byte, time int64, visit func(*workload.Row)) error {
+	s.key = appendKey(s.key[:0], partition, time)
+	value, closer, err := s.db.Get(s.key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	visit(s.decode(s.key, value))
+	return closer.Close()
+}
+
+// Contains uses an iterator because Get skips the last level's filters.
+func (s *pebbleSession) Contains(partition []byte, time int64) (bool, error) {
+	s.key = appendKey(s.key[:0], partition, time)
+	it, err := s.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
+	if err != nil {
+		return false, err
+	}
+	found := it.SeekPrefixGE(s.key)
+	return found, it.Close()
+}
+
+func (s *pebbleSession) Newest(partition []byte, limit int, visit func(*workload.Row)) error {
+	return s.iterate(s.bounds(partition), (*pebble.Iterator).First, (*pebble.Iterator).Next, limit, visit)
+}
+
+func (s *pebbleSession) Oldest(partition []byte, limit int, visit func(*workload.Row)) error {
+	return s.iterate(s.bounds(partition), (*pebble.Iterator).Last, (*pebble.Iterator).Prev, limit, visit)
+}
+
+func (s *pebbleSession) Scan(visit func(*workload.Row)) error {
+	return s.iterate(pebble.IterOptions{}, (*pebble.Iterator).First, (*pebble.Iterator).Next, math.MaxInt, visit)
+}
+
+func (s *pebbleSession) bounds(partition []byte) pebble.IterOptions {
+	s.key = appendPartitionEnd(s.key[:0], partition)
+	return pebble.IterOptions{LowerBound: partition, UpperBound: s.key}
+}
+
+func (s *pebbleSession) iterate(opts pebble.IterOptions, start, step func(*pebble.Iterator) bool, limit int, visit func(*workload.Row)) error {
+	it, err := s.db.NewIter(&opts)
+	if err != nil {
+		return err
+	}
+	for ok := start(it); ok; ok = limit > 0 && step(it) {
+		value, err := it.ValueAndErr()
+		if err != nil {
+			return errors.Join(err, it.Close())
+		}
+		visit(s.decode(it.Key(), value))
+		limit--
+	}
+	return it.Close()
+}
