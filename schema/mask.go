@@ -2,8 +2,8 @@ package schema
 
 import (
 	"crypto"
-	_ "crypto/md5"  //nolint:gosec // mask_hash offers the digests that Cassandra does.
-	_ "crypto/sha1" //nolint:gosec // Likewise.
+	_ "crypto/md5" // for mask_hash, as are the others
+	_ "crypto/sha1"
 	_ "crypto/sha256"
 	_ "crypto/sha3"
 	_ "crypto/sha512"

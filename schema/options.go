@@ -87,7 +87,7 @@ type Caching struct {
 	RowsPerPartition int `json:"rows_per_partition"`
 }
 
-// AllRows, as Caching.RowsPerPartition, caches whole partitions.
+// AllRows is the Caching.RowsPerPartition that caches whole partitions.
 const AllRows = -1
 
 const defaultChunkKB = 64

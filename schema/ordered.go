@@ -49,12 +49,19 @@ func complement(b []byte) {
 }
 
 func (t *Type) appendAscending(dst, v []byte) []byte {
+	if t.Kind.IsScalar() || len(v) == 0 {
+		return appendScalar(dst, t.Kind, v)
+	}
+	return t.appendParts(append(dst, tagValue), v)
+}
+
+func appendScalar(dst []byte, kind Kind, v []byte) []byte {
 	if len(v) == 0 {
 		return append(dst, tagEmpty)
 	}
 	dst = append(dst, tagValue)
 	be := binary.BigEndian
-	switch t.Kind {
+	switch kind {
 	case Tinyint, Smallint, Int, Bigint, Timestamp, Counter:
 		return append(append(dst, v[0]^0x80), v[1:]...)
 	case Date, Time:
@@ -81,8 +88,6 @@ func (t *Type) appendAscending(dst, v []byte) []byte {
 		return appendOrderedVarint(dst, v)
 	case Decimal:
 		return appendOrderedDecimal(dst, v)
-	case List, Set, Map, Tuple, UDT:
-		return t.appendParts(dst, v)
 	default:
 		return appendEscaped(dst, v)
 	}

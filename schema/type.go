@@ -10,7 +10,7 @@ type Kind uint8
 
 // The kinds of type. The zero Kind is not valid.
 const (
-	Ascii Kind = iota + 1 //nolint:revive,staticcheck // Spelled like the CQL type, as its neighbours are.
+	Ascii Kind = iota + 1 //nolint:revive // Spelled like its neighbours.
 	Bigint
 	Blob
 	Boolean

@@ -168,9 +168,11 @@ func (t *Type) Compare(a, b []byte) int {
 	switch t.Kind {
 	case Ascii, Text, Blob, Inet, Date, Time:
 		return bytes.Compare(a, b)
+	case List, Set, Map, Tuple, UDT:
+		return bytes.Compare(t.appendAscending(nil, a), t.appendAscending(nil, b))
 	default:
 		var x, y [32]byte
-		return bytes.Compare(t.AppendOrdered(x[:0], a, false), t.AppendOrdered(y[:0], b, false))
+		return bytes.Compare(appendScalar(x[:0], t.Kind, a), appendScalar(y[:0], t.Kind, b))
 	}
 }
 
