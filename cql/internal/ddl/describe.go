@@ -1,0 +1,176 @@
+package ddl
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ebbdb/ebb/cql/internal/syntax"
+	"github.com/ebbdb/ebb/cql/internal/value"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Description is one row of DESCRIBE's result.
+type Description struct {
+	Keyspace, Type, Name string
+	// Create is the statement that makes the object. It is empty in a list of names.
+	Create string
+}
+
+// Lists reports whether DESCRIBE of the object gives only names.
+func Lists(o syntax.Object) bool {
+	return o == syntax.Keyspaces || o == syntax.Tables || o == syntax.UserTypes
+}
+
+// Describe answers DESCRIBE. Run in order, the statements recreate what they describe.
+func (s Scope) Describe(st *syntax.Describe) ([]Description, error) {
+	object, n := st.Object, st.Name
+	if object == syntax.Anything && n.Keyspace == "" && s.Schema.Keyspace(n.Name) != nil {
+		object, n = syntax.Keyspace, syntax.Name{Keyspace: n.Name}
+	}
+	switch object {
+	case syntax.Cluster:
+		return nil, syntax.Unsupported("DESCRIBE CLUSTER: it holds one copy of the data")
+	case syntax.Schema, syntax.Keyspaces, syntax.Tables, syntax.UserTypes:
+		return s.describeAll(object), nil
+	default:
+	}
+	if n.Keyspace = cmp.Or(n.Keyspace, s.Keyspace); n.Keyspace == "" {
+		return nil, syntax.Invalidf("no keyspace has been specified, or none has that name")
+	}
+	k, err := s.Lookup(n.Keyspace)
+	switch {
+	case err != nil:
+		return nil, err
+	case object == syntax.Keyspace:
+		return describeContents(k), nil
+	case object == syntax.OnlyKeyspace:
+		return []Description{describeKeyspace(k)}, nil
+	case object != syntax.UserType && k.Table(n.Name) != nil:
+		return []Description{describeTable(k.Table(n.Name))}, nil
+	case object != syntax.Table && k.Type(n.Name) != nil:
+		return []Description{describeType(k, k.Type(n.Name))}, nil
+	}
+	return nil, syntax.Invalidf("%s %s.%s does not exist", cmp.Or(object, "table or type"), k.Name, n.Name)
+}
+
+func (s Scope) describeAll(object syntax.Object) (rows []Description) {
+	for _, k := range s.Schema.Keyspaces {
+		switch {
+		case object == syntax.Schema:
+			rows = append(rows, describeContents(k)...)
+		case object == syntax.Keyspaces:
+			rows = append(rows, Description{Keyspace: k.Name, Type: "keyspace", Name: k.Name})
+		case s.Keyspace != "" && s.Keyspace != k.Name:
+		case object == syntax.Tables:
+			for _, t := range k.Tables {
+				rows = append(rows, Description{Keyspace: k.Name, Type: "table", Name: t.Name})
+			}
+		default:
+			for _, t := range k.Types {
+				rows = append(rows, Description{Keyspace: k.Name, Type: "type", Name: t.Name})
+			}
+		}
+	}
+	return rows
+}
+
+func describeContents(k *schema.Keyspace) []Description {
+	rows := []Description{describeKeyspace(k)}
+	// A type is deeper than any that it uses.
+	types := slices.Clone(k.Types)
+	slices.SortStableFunc(types, func(a, b schema.Type) int { return depth(a) - depth(b) })
+	for i := range types {
+		rows = append(rows, describeType(k, &types[i]))
+	}
+	for _, t := range k.Tables {
+		rows = append(rows, describeTable(t))
+	}
+	return rows
+}
+
+func depth(t schema.Type) (n int) {
+	for _, e := range t.Elems {
+		n = max(n, 1+depth(e))
+	}
+	return n
+}
+
+func describeKeyspace(k *schema.Keyspace) Description {
+	return Description{k.Name, "keyspace", k.Name, fmt.Sprintf("CREATE KEYSPACE %s WITH replication = %s AND durable_writes = %t;",
+		schema.QuoteName(k.Name), showMap(k.Replication), k.DurableWrites)}
+}
+
+func qualified(keyspace, name string) string {
+	return schema.QuoteName(keyspace) + "." + schema.QuoteName(name)
+}
+
+func body(lines []string) string { return "(\n    " + strings.Join(lines, ",\n    ") + "\n)" }
+
+func describeType(k *schema.Keyspace, t *schema.Type) Description {
+	lines := make([]string, len(t.Fields))
+	for i, field := range t.Fields {
+		lines[i] = schema.QuoteName(field) + " " + t.Elems[i].String()
+	}
+	return Description{k.Name, "type", t.Name, "CREATE TYPE " + qualified(k.Name, t.Name) + " " + body(lines) + ";"}
+}
+
+func describeTable(t *schema.Table) Description {
+	var lines, options []string
+	for i := range t.Columns {
+		lines = append(lines, showColumn(&t.Columns[i]))
+	}
+	key, clustering := showNames(t.PartitionKey(), false), t.Clustering()
+	if len(t.PartitionKey()) > 1 {
+		key = "(" + key + ")"
+	}
+	if t.CompactStorage {
+		options = append(options, "COMPACT STORAGE")
+	}
+	if len(clustering) > 0 {
+		key += ", " + showNames(clustering, false)
+		options = append(options, "CLUSTERING ORDER BY ("+showNames(clustering, true)+")")
+	}
+	if len(t.PartitionKey()) == 1 && len(clustering) == 0 {
+		lines[0] += " PRIMARY KEY"
+	} else {
+		lines = append(lines, "PRIMARY KEY ("+key+")")
+	}
+	for _, o := range optionsOf(&t.Options) {
+		if shown := o.show(); shown != "" {
+			options = append(options, o.name+" = "+shown)
+		}
+	}
+	return Description{t.Keyspace, "table", t.Name,
+		"CREATE TABLE " + qualified(t.Keyspace, t.Name) + " " + body(lines) + " WITH " + strings.Join(options, "\n    AND ") + ";"}
+}
+
+func showNames(columns []schema.Column, withOrder bool) string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = schema.QuoteName(c.Name)
+		if withOrder && c.Desc {
+			names[i] += " DESC"
+		} else if withOrder {
+			names[i] += " ASC"
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+func showColumn(c *schema.Column) string {
+	s := schema.QuoteName(c.Name) + " " + c.Type.String()
+	if c.Role == schema.Static {
+		s += " static"
+	}
+	if c.Mask == nil {
+		return s
+	}
+	params, _ := c.Mask.Func.Params(c.Type, len(c.Mask.Args)) // the schema has checked them
+	args := make([]string, len(params))
+	for i := range params {
+		args[i] = string(value.AppendLiteral(nil, &params[i], c.Mask.Args[i]))
+	}
+	return fmt.Sprintf("%s MASKED WITH system.%s(%s)", s, c.Mask.Func, strings.Join(args, ", "))
+}

@@ -1,0 +1,102 @@
+package term
+
+import (
+	"strconv"
+
+	"github.com/ebbdb/ebb/cql/internal/syntax"
+	"github.com/ebbdb/ebb/cql/internal/value"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// IsAggregate reports whether a function of that name folds many rows into one value.
+func IsAggregate(name string) bool {
+	return name == "count" || name == "min" || name == "max" || name == "sum" || name == "avg"
+}
+
+// Aggregate is a compiled call of an aggregate function. It is immutable.
+type Aggregate struct {
+	Type schema.Type
+	name string
+	arg  *Term
+	// wide is the kind in which a sum is kept.
+	wide schema.Kind
+}
+
+// Fold is the state of an aggregate over one group. The zero value has seen no row.
+type Fold struct {
+	count int64
+	value []byte
+}
+
+// NewAggregate returns the aggregate function of that name over arg.
+func NewAggregate(name string, arg *Term) (*Aggregate, error) {
+	kind := arg.Type.Kind
+	a := &Aggregate{Type: arg.Type, name: name, arg: arg, wide: kind}
+	switch {
+	case name == "count":
+		a.Type = Of(schema.Bigint)
+	case name == "min" || name == "max":
+		if arg.Type.Contains(schema.Duration) {
+			return nil, syntax.Invalidf("durations have no order, so %s does not apply", name)
+		}
+	case !value.IsNumber(kind):
+		return nil, syntax.Invalidf("%s takes a number, not %s", name, arg.Type)
+	case value.IsFloat(kind):
+		a.wide = schema.Double
+	case value.IsInt(kind) && kind.Size() == 8 && name == "avg":
+		a.wide = schema.Varint
+	case value.IsInt(kind):
+		a.wide = schema.Bigint
+	}
+	return a, nil
+}
+
+// Add folds in the current row. Nulls do not count.
+func (a *Aggregate) Add(f *Fold, env *Env) error {
+	v, err := a.arg.Eval(env)
+	if v == nil || err != nil {
+		return err
+	}
+	switch a.name {
+	case "count":
+	case "min", "max":
+		if f.count == 0 || a.Type.Compare(v, f.value) < 0 == (a.name == "min") {
+			f.value = append(f.value[:0], v...)
+		}
+	default:
+		if len(v) == 0 {
+			return nil
+		}
+		if v, err = convert(a.Type.Kind, a.wide, v); err == nil && f.count > 0 {
+			v, err = compute(a.wide, '+', f.value, v)
+		}
+		f.value = append(f.value[:0], v...)
+	}
+	f.count++
+	return err
+}
+
+// Result returns the aggregate's value. Over no rows, min and max are null and the others zero.
+func (a *Aggregate) Result(f *Fold) ([]byte, error) {
+	switch {
+	case a.name == "count":
+		return value.AppendInt(nil, schema.Bigint, f.count), nil
+	case a.name == "min" || a.name == "max":
+		if f.count == 0 {
+			return nil, nil
+		}
+		return append([]byte{}, f.value...), nil
+	case f.count == 0:
+		return value.Parse(nil, a.Type.Kind, "0")
+	case a.name == "sum":
+		return convert(a.wide, a.Type.Kind, f.value)
+	}
+	v, err := value.Parse(nil, a.wide, strconv.FormatInt(f.count, 10))
+	if err == nil {
+		v, err = compute(a.wide, '/', f.value, v)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return convert(a.wide, a.Type.Kind, v)
+}

@@ -1,0 +1,254 @@
+package term
+
+import (
+	"math"
+	"math/big"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/cockroachdb/apd/v3"
+
+	"github.com/ebbdb/ebb/cql/internal/syntax"
+	"github.com/ebbdb/ebb/cql/internal/value"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Decimal sums and products are exact up to exactDigits; quotients are rounded to quotientDigits.
+const exactDigits, quotientDigits = 10_000, 34
+
+var errDivision = syntax.Invalidf("division by zero")
+
+func (c *Compiler) negation(e *syntax.Negation, want *schema.Type, name string) (*Term, error) {
+	of, err := c.compile(e.Of, want, name)
+	if err != nil {
+		return nil, err
+	}
+	kind := of.Type.Kind
+	if !value.IsNumber(kind) {
+		return nil, syntax.Invalidf("cannot negate %.80s of type %s", e.Of, of.Type)
+	}
+	minusOne, err := value.Parse(nil, kind, "-1")
+	if err != nil {
+		return nil, err
+	}
+	return strict(of.Type, func(args [][]byte) ([]byte, error) { return compute(kind, '*', args[0], minusOne) }, of)
+}
+
+func (c *Compiler) arithmetic(e *syntax.Arithmetic, want *schema.Type, name string) (*Term, error) {
+	left, right, err := c.operands(e, want, name)
+	if err != nil {
+		return nil, err
+	}
+	switch l, r := left.Type.Kind, right.Type.Kind; {
+	case value.IsNumber(l) && value.IsNumber(r):
+		kind := promote(l, r)
+		return strict(Of(kind), func(args [][]byte) (_ []byte, err error) {
+			for i, from := range []schema.Kind{l, r} {
+				if args[i], err = convert(from, kind, args[i]); err != nil {
+					return nil, err
+				}
+			}
+			return compute(kind, e.Op, args[0], args[1])
+		}, left, right)
+	case (l == schema.Timestamp || l == schema.Date) && r == schema.Duration && (e.Op == '+' || e.Op == '-'):
+		return strict(left.Type, func(args [][]byte) ([]byte, error) { return shift(l, e.Op, args[0], args[1]) }, left, right)
+	case isText(l) && isText(r) && e.Op == '+':
+		return strict(Of(max(l, r)), func(args [][]byte) ([]byte, error) {
+			return append(slices.Clone(args[0]), args[1]...), nil
+		}, left, right)
+	}
+	return nil, syntax.Invalidf("the '%c' operation is not supported between %s and %s", e.Op, left.Type, right.Type)
+}
+
+// operands gives an operand that has no type of its own one from its partner, or from the result.
+func (c *Compiler) operands(e *syntax.Arithmetic, want *schema.Type, name string) (left, right *Term, err error) {
+	if typed(e.Right) && !typed(e.Left) {
+		if right, err = c.Infer(e.Right, name); err != nil {
+			return nil, nil, err
+		}
+		switch {
+		case right.Type.Kind != schema.Duration:
+			left, err = c.partner(e.Left, right.Type, name)
+		case want != nil:
+			left, err = c.compile(e.Left, want, name)
+		default:
+			left, err = c.Compile(e.Left, Of(schema.Timestamp), name)
+		}
+		return left, right, err
+	}
+	if left, err = c.compile(e.Left, want, name); err != nil {
+		return nil, nil, err
+	}
+	switch {
+	case isInstant(left.Type.Kind):
+		right, err = c.inferOr(e.Right, Of(schema.Duration), name)
+	case want != nil && !typed(e):
+		right, err = c.compile(e.Right, want, name)
+	default:
+		right, err = c.partner(e.Right, left.Type, name)
+	}
+	return left, right, err
+}
+
+func (c *Compiler) partner(e syntax.Expr, other schema.Type, name string) (*Term, error) {
+	if l, ok := e.(*syntax.Literal); ok && l.Kind != syntax.Null && other.Kind != schema.Decimal {
+		return c.Infer(e, name)
+	}
+	return c.inferOr(e, other, name)
+}
+
+// promote returns the kind of the result of arithmetic on two kinds of number.
+func promote(a, b schema.Kind) schema.Kind {
+	size := max(a.Size(), b.Size())
+	if a.Size() == 0 || b.Size() == 0 {
+		size = 0
+	}
+	kinds := []schema.Kind{schema.Tinyint, schema.Smallint, schema.Int, schema.Bigint, schema.Varint}
+	if value.IsFloat(a) || value.IsFloat(b) || a == schema.Decimal || b == schema.Decimal {
+		kinds = []schema.Kind{schema.Float, schema.Double, schema.Decimal}
+	}
+	return kinds[slices.IndexFunc(kinds, func(k schema.Kind) bool { return k.Size() == size })]
+}
+
+// compute does arithmetic on two numbers of one kind. Those of a fixed size wrap around.
+func compute(kind schema.Kind, op byte, a, b []byte) (v []byte, err error) {
+	switch {
+	case value.IsFloat(kind):
+		if op == '%' {
+			return value.AppendFloat(nil, kind, math.Mod(value.Float(a), value.Float(b))), nil
+		}
+		return value.AppendFloat(nil, kind, operate(op, value.Float(a), value.Float(b))), nil
+	case value.IsInt(kind):
+		x, y := value.Int(a), value.Int(b)
+		if y == 0 && (op == '/' || op == '%') {
+			return nil, errDivision
+		}
+		if op == '%' {
+			return value.AppendInt(nil, kind, x%y), nil
+		}
+		return value.AppendInt(nil, kind, operate(op, x, y)), nil
+	case kind == schema.Varint:
+		v, err = computeVarint(op, schema.ParseVarint(a), schema.ParseVarint(b))
+	default:
+		v, err = computeDecimal(op, value.Decimal(a), value.Decimal(b))
+	}
+	if len(v) > schema.MaxNumberSize {
+		return nil, syntax.Invalidf("the result is too large for %s", kind)
+	}
+	return v, err
+}
+
+func operate[N int64 | float64](op byte, x, y N) N {
+	switch op {
+	case '+':
+		return x + y
+	case '-':
+		return x - y
+	case '*':
+		return x * y
+	default:
+		return x / y
+	}
+}
+
+var varintOps = map[byte]func(z, x, y *big.Int) *big.Int{
+	'+': (*big.Int).Add, '-': (*big.Int).Sub, '*': (*big.Int).Mul, '/': (*big.Int).Quo, '%': (*big.Int).Rem,
+}
+
+func computeVarint(op byte, x, y *big.Int) ([]byte, error) {
+	if y.Sign() == 0 && (op == '/' || op == '%') {
+		return nil, errDivision
+	}
+	return schema.AppendVarint(nil, varintOps[op](x, x, y)), nil
+}
+
+var decimalOps = map[byte]func(c *apd.Context, z, x, y *apd.Decimal) (apd.Condition, error){
+	'+': (*apd.Context).Add, '-': (*apd.Context).Sub, '*': (*apd.Context).Mul, '/': (*apd.Context).Quo, '%': (*apd.Context).Rem,
+}
+
+func computeDecimal(op byte, x, y *apd.Decimal) ([]byte, error) {
+	ctx := apd.BaseContext.WithPrecision(exactDigits)
+	if op == '/' {
+		ctx.Precision = quotientDigits
+	}
+	var z apd.Decimal
+	if _, err := decimalOps[op](ctx, &z, x, y); err != nil {
+		return nil, syntax.Invalidf("decimal arithmetic: %v", err)
+	}
+	if op == '/' {
+		if z.Reduce(&z); z.Exponent > 0 && z.Exponent < quotientDigits {
+			return value.Parse(nil, schema.Decimal, z.Text('f'))
+		}
+	}
+	return value.AppendDecimal(nil, &z), nil
+}
+
+// convert turns one kind of number into another, cutting fractions and high bits as Java does.
+func convert(from, to schema.Kind, v []byte) ([]byte, error) {
+	switch {
+	case from == to:
+		return v, nil
+	case value.IsInt(to) && (value.IsInt(from) || from == schema.Varint):
+		return value.AppendInt(nil, to, value.Int(v)), nil
+	case value.IsFloat(to) && value.IsInt(from):
+		return value.AppendFloat(nil, to, float64(value.Int(v))), nil
+	case value.IsFloat(to) && value.IsFloat(from):
+		return value.AppendFloat(nil, to, value.Float(v)), nil
+	}
+	text := string(value.AppendText(nil, &schema.Type{Kind: from}, v))
+	if value.IsFloat(to) {
+		f, _ := strconv.ParseFloat(text, 8*to.Size()) // out of range gives an infinity
+		return value.AppendFloat(nil, to, f), nil
+	}
+	v, err := value.Parse(nil, schema.Decimal, text)
+	if err != nil || to == schema.Decimal {
+		return v, err
+	}
+	var whole apd.Decimal
+	value.Decimal(v).Modf(&whole, nil)
+	if v, err = value.Parse(nil, schema.Varint, whole.Text('f')); err != nil {
+		return nil, err
+	}
+	return convert(schema.Varint, to, v)
+}
+
+// shift adds a duration to a date or timestamp, or subtracts it.
+func shift(kind schema.Kind, op byte, v, duration []byte) ([]byte, error) {
+	months, days, nanos, err := schema.SplitDuration(duration)
+	if err != nil {
+		return nil, err
+	}
+	if op == '-' {
+		months, days, nanos = -months, -days, -nanos
+	}
+	t := value.Instant(kind, v)
+	moved := t.AddDate(0, int(months), 0)
+	if moved.Day() != t.Day() { // the month was too short, so take its last day
+		moved = moved.AddDate(0, 0, -moved.Day())
+	}
+	return fromInstant(kind, moved.AddDate(0, 0, int(days)).Add(time.Duration(nanos)))
+}
+
+func (c *Compiler) cast(e *syntax.Cast, name string) (*Term, error) {
+	of, err := c.Infer(e.Of, name)
+	if err != nil {
+		return nil, err
+	}
+	var f func(v []byte) ([]byte, error)
+	switch from, to := of.Type.Kind, e.Type.Kind; {
+	case !from.IsScalar() || !to.IsScalar():
+	case from == to:
+		return of, nil
+	case value.IsNumber(from) && value.IsNumber(to):
+		f = func(v []byte) ([]byte, error) { return convert(from, to, v) }
+	case isInstant(from) && (to == schema.Date || to == schema.Timestamp):
+		f = func(v []byte) ([]byte, error) { return fromInstant(to, value.Instant(from, v)) }
+	case isText(to) && from != schema.Blob && from != schema.Text:
+		f = func(v []byte) ([]byte, error) { return value.AppendText([]byte{}, &of.Type, v), nil }
+	}
+	if f == nil {
+		return nil, syntax.Invalidf("%.80s of type %s cannot be cast to %s", e.Of, of.Type, e.Type)
+	}
+	return strict(Of(e.Type.Kind), func(args [][]byte) ([]byte, error) { return f(args[0]) }, of)
+}

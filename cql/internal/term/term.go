@@ -1,0 +1,126 @@
+// Package term compiles expressions into typed terms, which evaluate to serialized values.
+package term
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ebbdb/ebb/cql/internal/syntax"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Env is what terms are evaluated against.
+type Env struct {
+	// Values has a valid, normalized value for each bind marker.
+	Values [][]byte
+	// Unset says which markers are unset. It may be shorter than Values.
+	Unset []bool
+	// Slots has what was read of the current row, in the places that the planner chose.
+	Slots [][]byte
+	// Clock tells the time; nil stands for the system's.
+	Clock interface{ Now() time.Time }
+}
+
+func (env *Env) now() time.Time {
+	if env.Clock == nil {
+		return time.Now()
+	}
+	return env.Clock.Now()
+}
+
+type source uint8
+
+const (
+	fromConstant source = iota
+	fromMarker
+	fromSlot
+	fromFunc
+)
+
+// Term is a compiled expression. It is immutable.
+type Term struct {
+	Type   schema.Type
+	source source
+	value  []byte // of a constant
+	index  int    // of a marker or slot
+	name   string // of a marker
+	eval   func(*Env) ([]byte, error)
+}
+
+// Constant returns a term with a fixed value.
+func Constant(t schema.Type, v []byte) *Term { return &Term{Type: t, value: v} }
+
+// Slot returns a term whose value is env.Slots[i].
+func Slot(t schema.Type, i int) *Term { return &Term{Type: t, source: fromSlot, index: i} }
+
+// Eval returns the term's value, which is nil for null and must not be modified.
+func (t *Term) Eval(env *Env) ([]byte, error) {
+	switch t.source {
+	case fromConstant:
+		return t.value, nil
+	case fromSlot:
+		return env.Slots[t.index], nil
+	case fromMarker:
+		if t.IsUnset(env) {
+			return nil, syntax.Invalidf("invalid unset value for %s", t.name)
+		}
+		return env.Values[t.index], nil
+	default:
+		return t.eval(env)
+	}
+}
+
+// IsUnset reports whether the term is a bind marker that was left unset.
+func (t *Term) IsUnset(env *Env) bool {
+	return t.source == fromMarker && t.index < len(env.Unset) && env.Unset[t.index]
+}
+
+// Marker returns the number of the bind marker that the term is, if it is one.
+func (t *Term) Marker() (int, bool) { return t.index, t.source == fromMarker }
+
+// Apply returns a term that is a pure function of others. Over constants it is worked out at once.
+func Apply(t schema.Type, f func(args [][]byte) ([]byte, error), args ...*Term) (*Term, error) {
+	out := &Term{Type: t, source: fromFunc, eval: func(env *Env) (_ []byte, err error) {
+		values := make([][]byte, len(args))
+		for i, arg := range args {
+			if values[i], err = arg.Eval(env); err != nil {
+				return nil, err
+			}
+		}
+		return f(values)
+	}}
+	if slices.ContainsFunc(args, func(arg *Term) bool { return arg.source != fromConstant }) {
+		return out, nil
+	}
+	v, err := out.eval(nil)
+	return Constant(t, v), err
+}
+
+// strict is Apply for a function whose result is null if an argument is null or of zero length.
+// Text and blobs of zero length are ordinary arguments.
+func strict(t schema.Type, f func(args [][]byte) ([]byte, error), args ...*Term) (*Term, error) {
+	return Apply(t, func(values [][]byte) ([]byte, error) {
+		for i, v := range values {
+			if v == nil || len(v) == 0 && !isBytes(args[i].Type.Kind) {
+				return nil, nil
+			}
+		}
+		return f(values)
+	}, args...)
+}
+
+func isText(k schema.Kind) bool  { return k == schema.Text || k == schema.Ascii }
+func isBytes(k schema.Kind) bool { return isText(k) || k == schema.Blob }
+
+// Of returns the scalar type of a kind.
+func Of(k schema.Kind) schema.Type { return schema.Type{Kind: k} }
+
+// ListOf returns the type of a frozen list.
+func ListOf(elem schema.Type) schema.Type {
+	return schema.Type{Kind: schema.List, Frozen: true, Elems: []schema.Type{elem}}
+}
+
+// SetOf returns the type of a frozen set.
+func SetOf(elem schema.Type) schema.Type {
+	return schema.Type{Kind: schema.Set, Frozen: true, Elems: []schema.Type{elem}}
+}
