@@ -10,8 +10,12 @@ import (
 	"github.com/ebbdb/ebb/compaction"
 )
 
-// backlog is the number of files in level 0 past which thinning it comes first.
-const backlog = 32
+const (
+	// backlog is the number of files in level 0 past which thinning it comes first.
+	backlog = 32
+	// maxPlans is more than an engine starts at once.
+	maxPlans = 16
+)
 
 // A tree is a view arranged by level.
 type tree struct {
@@ -30,18 +34,21 @@ type span struct{ lo, hi int64 }
 func newTree(c config, view compaction.View) *tree {
 	t := &tree{config: c, room: view.Room()}
 	busy := map[uint64]compaction.SSTable{}
-	files := slices.Clone(view.SSTables)
-	slices.SortFunc(files, func(a, b compaction.SSTable) int {
+	files := make([]*compaction.SSTable, len(view.SSTables))
+	for i := range files {
+		files[i] = &view.SSTables[i]
+	}
+	slices.SortFunc(files, func(a, b *compaction.SSTable) int {
 		return cmp.Or(cmp.Compare(a.MinToken, b.MinToken), cmp.Compare(a.ID, b.ID))
 	})
 	for _, f := range files {
 		if f.Busy {
-			busy[f.ID] = f
+			busy[f.ID] = *f
 		}
 		if t.fits(f) {
-			t.levels[f.Level] = append(t.levels[f.Level], f)
+			t.levels[f.Level] = append(t.levels[f.Level], *f)
 		} else if !f.Busy {
-			t.strays = append(t.strays, f)
+			t.strays = append(t.strays, *f)
 		}
 	}
 	for _, p := range view.Running {
@@ -54,14 +61,13 @@ func newTree(c config, view compaction.View) *tree {
 				inputs = append(inputs, f)
 			}
 		}
-		lo, hi := compaction.Span(inputs)
-		t.claimed[p.Level] = append(t.claimed[p.Level], span{lo, hi})
+		t.claim(p.Level, inputs)
 	}
 	return t
 }
 
 // fits reports whether f can follow the files that its level has so far.
-func (t *tree) fits(f compaction.SSTable) bool {
+func (t *tree) fits(f *compaction.SSTable) bool {
 	if f.Level < 0 || f.Level > lastLevel {
 		return false
 	}
@@ -83,8 +89,8 @@ func (t *tree) plans() []compaction.Plan {
 	}
 	for n := lastLevel - 1; n > 0; n-- {
 		if t.excess(n) > 0 {
-			if plan, ok := t.pushDown(n); ok {
-				return []compaction.Plan{plan}
+			if plans := t.pushDown(n); len(plans) > 0 {
+				return plans
 			}
 		}
 	}
@@ -110,26 +116,50 @@ func (t *tree) pending() int {
 	return merges
 }
 
-// pushDown sends to the next level the file of level n that overlaps the least
-// there for its size, which keeps rewriting to a minimum.
-func (t *tree) pushDown(n int) (compaction.Plan, bool) {
-	var best []compaction.SSTable
-	bestCost := math.Inf(1)
-	for _, f := range t.levels[n] {
+// pushDown sends the excess of level n to the next. It takes the files that
+// overlap the least there for their size, which keeps rewriting to a minimum.
+func (t *tree) pushDown(n int) []compaction.Plan {
+	type candidate struct {
+		index int
+		cost  float64
+	}
+	var candidates []candidate
+	for i := range t.levels[n] {
+		f := &t.levels[n][i]
+		if below, ok := t.landing(n+1, f.MinToken, f.MaxToken); ok && !f.Busy {
+			if overlap := compaction.TotalBytes(below); f.Bytes+overlap <= t.room {
+				candidates = append(candidates, candidate{i, float64(overlap) / float64(max(f.Bytes, 1))})
+			}
+		}
+	}
+	slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Or(cmp.Compare(a.cost, b.cost), a.index-b.index) })
+
+	var plans []compaction.Plan
+	excess, reason := t.excess(n), fmt.Sprintf("level %d is over its size", n)
+	for _, c := range candidates {
+		if excess <= 0 || len(plans) == maxPlans {
+			break
+		}
+		f := t.levels[n][c.index]
 		below, ok := t.landing(n+1, f.MinToken, f.MaxToken)
-		if f.Busy || !ok {
+		if !ok {
 			continue
 		}
-		overlap := compaction.TotalBytes(below)
-		if cost := float64(overlap) / float64(max(f.Bytes, 1)); cost < bestCost && f.Bytes+overlap <= t.room {
-			best, bestCost = append([]compaction.SSTable{f}, below...), cost
+		inputs := append([]compaction.SSTable{f}, below...)
+		plan := t.merge(inputs, n+1, reason)
+		if len(below) == 0 && t.uplevel {
+			plan.Move, plan.Cut = true, compaction.Cut{}
 		}
+		t.claim(n+1, inputs)
+		plans, excess = append(plans, plan), excess-float64(f.Bytes)
 	}
-	reason := fmt.Sprintf("level %d is over its size", n)
-	if len(best) == 1 && t.uplevel {
-		return compaction.Plan{Inputs: compaction.IDs(best), Level: n + 1, Move: true, Reason: reason}, true
-	}
-	return t.merge(best, n+1, reason), best != nil
+	return plans
+}
+
+// claim keeps other plans away from where inputs will land in level n.
+func (t *tree) claim(n int, inputs []compaction.SSTable) {
+	lo, hi := compaction.Span(inputs)
+	t.claimed[n] = append(t.claimed[n], span{lo, hi})
 }
 
 // landing returns the files of level n that output from lo to hi must absorb.

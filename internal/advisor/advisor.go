@@ -49,8 +49,9 @@ type Advice struct {
 type Stats struct {
 	// Failures counts calls that panicked, hung, failed or gave only nonsense.
 	Failures int64
-	// Refusals counts plans that did not pass vetting.
-	Refusals int64
+	// Refusals counts plans that did not pass vetting, and LastRefusal says why.
+	Refusals    int64
+	LastRefusal error
 	// StandingIn reports whether STCS has taken over, and LastError why.
 	StandingIn bool
 	LastError  error
@@ -205,7 +206,7 @@ func (a *Advisor) sift(c consultation, answer compaction.Answer) (_ compaction.A
 
 func (a *Advisor) refuse(view compaction.View, p compaction.Plan, err error) {
 	a.log.Warn("compaction plan refused", "table", view.Table, "class", a.class, "plan", p.Reason, "error", err)
-	a.record(func(s *Stats) { s.Refusals++ })
+	a.record(func(s *Stats) { s.Refusals, s.LastRefusal = s.Refusals+1, err })
 	kept := a.refused[max(0, len(a.refused)+1-maxRefusals):]
 	a.refused = append(slices.Clip(kept), compaction.Refusal{Plan: p, Reason: err.Error()})
 }

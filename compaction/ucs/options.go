@@ -1,0 +1,96 @@
+package ucs
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/ebbdb/ebb/compaction"
+)
+
+const mib = 1 << 20
+
+type config struct {
+	scaling    []int // w per level; the last repeats
+	targetSize float64
+	minSize    float64
+	baseShards int
+	growth     float64
+	flushSize  float64 // 0 to measure it
+	maxOverlap int
+	inclusion  string
+}
+
+func parse(options map[string]string) (config, error) {
+	r := compaction.NewOptionReader(options)
+	r.Common()
+	r.ExpiryOptions(1)
+	c := config{
+		scaling:    readScaling(r),
+		targetSize: readSize(r, "target_sstable_size", 1<<30, mib),
+		baseShards: int(r.Int("base_shard_count", 4, 1, math.MaxInt32)),
+		growth:     r.Float("sstable_growth", 0.333, 0),
+		flushSize:  readSize(r, "flush_size_override", 0, mib),
+		maxOverlap: int(r.Int("max_sstables_to_compact", 0, math.MinInt32, math.MaxInt32)),
+		inclusion:  r.OneOf("overlap_inclusion_method", "TRANSITIVE", "NONE", "SINGLE"),
+	}
+	c.minSize = readSize(r, "min_sstable_size", min(100*mib, c.targetSize/2), 0)
+	if c.minSize >= c.targetSize/math.Sqrt2 {
+		r.Fail("min_sstable_size", "must be below 70%% of target_sstable_size")
+	}
+	if c.growth > 1 {
+		r.Fail("sstable_growth", "must be from 0 to 1, not %g", c.growth)
+	}
+	return c, r.Err()
+}
+
+func readSize(r *compaction.OptionReader, key string, fallback float64, least uint64) float64 {
+	const absent = "\x00"
+	text := r.String(key, absent)
+	if text == absent {
+		return fallback
+	}
+	size, err := humanize.ParseBytes(text)
+	if err != nil || !strings.HasSuffix(text, "B") || size < least {
+		r.Fail(key, "must be a size with a unit, of at least %s, not %q", humanize.IBytes(least), text)
+		return fallback
+	}
+	return float64(size)
+}
+
+func readScaling(r *compaction.OptionReader) []int {
+	const key = "scaling_parameters"
+	var scaling []int
+	for text := range strings.SplitSeq(r.String(key, "T4"), ",") {
+		w, ok := parseScaling(strings.TrimSpace(text))
+		if !ok {
+			r.Fail(key, "must list Tf or Lf (f at least 2), N or integers, not %q", text)
+		}
+		scaling = append(scaling, w)
+	}
+	return scaling
+}
+
+func parseScaling(text string) (w int, ok bool) {
+	if text == "N" {
+		return 0, true
+	}
+	for prefix, sign := range map[string]int{"T": 1, "L": -1} {
+		if digits, found := strings.CutPrefix(text, prefix); found {
+			f, err := strconv.ParseUint(digits, 10, 24)
+			return sign * (int(f) - 2), err == nil && f >= 2
+		}
+	}
+	n, err := strconv.ParseInt(text, 10, 24)
+	return int(n), err == nil
+}
+
+func (c config) w(level int) int { return c.scaling[min(level, len(c.scaling)-1)] }
+
+// fanout is how much denser the next level is.
+func (c config) fanout(level int) int { return 2 + max(c.w(level), -c.w(level)) }
+
+// threshold is how many files of a level must overlap for a merge.
+func (c config) threshold(level int) int { return 2 + max(c.w(level), 0) }
