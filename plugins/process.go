@@ -1,0 +1,172 @@
+package plugins
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/ebbdb/ebb/compaction"
+	pb "github.com/ebbdb/ebb/plugins/internal/strategypb"
+)
+
+// A process keeps one executable running for as long as it is needed: it
+// replaces a child that has died or stopped answering, with back-off.
+type process struct {
+	config
+	path, name string
+	life       context.Context // ends with close
+	end        context.CancelFunc
+
+	mu      sync.Mutex // held while a child starts or stops
+	child   *child
+	pause   time.Duration // to impose after the next failure; 0 after a success
+	backoff backoff.ExponentialBackOff
+	retryAt time.Time
+	lastErr error
+}
+
+func newProcess(path string, c config) *process {
+	// An absolute path is never looked up in $PATH, and survives a change of directory.
+	if abs, err := filepath.Abs(path); err == nil {
+		path = abs
+	}
+	p := &process{
+		config: c, path: path, name: filepath.Base(path),
+		backoff: backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, MaxInterval: time.Minute},
+	}
+	p.log = c.log.With("plugin", p.name)
+	p.life, p.end = context.WithCancel(context.Background())
+	return p
+}
+
+func (p *process) describe(ctx context.Context) ([]string, error) {
+	c, err := p.running(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("plugin %s: %w", p.name, err)
+	}
+	return c.classes, nil
+}
+
+// running returns the child, starting one if need be.
+func (p *process) running(ctx context.Context) (*child, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.life.Err() != nil:
+		return nil, ErrClosed
+	case p.child != nil:
+		return p.child, nil
+	case time.Now().Before(p.retryAt):
+		return nil, fmt.Errorf("waiting to restart after: %w", p.lastErr)
+	}
+	c, err := startChild(ctx, p)
+	if err != nil {
+		p.failed(err)
+		return nil, err
+	}
+	p.log.Info("plugin started", "pid", c.pid, "classes", c.classes)
+	p.child = c
+	return c, nil
+}
+
+// failed schedules the next start: at once after a first failure, and ever
+// later after each further one. The caller holds p.mu.
+func (p *process) failed(err error) {
+	p.lastErr, p.retryAt = err, time.Now().Add(p.pause)
+	p.pause = p.backoff.NextBackOff()
+}
+
+func (p *process) succeeded() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.pause = 0
+	p.backoff.Reset()
+}
+
+// discard kills c, unless another call has already.
+func (p *process) discard(c *child, cause error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.child == c {
+		p.log.Error("plugin stopped", "pid", c.pid, "error", cause)
+		c.stop()
+		p.child = nil
+		p.failed(cause)
+	}
+}
+
+func (p *process) close() {
+	p.end()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.child != nil {
+		p.child.stop()
+		p.child = nil
+	}
+}
+
+var errCrashed = errors.New("its process ended")
+
+// call makes one call to the child, and discards a child that does not answer.
+func (p *process) call(ctx context.Context, rpc func(context.Context, pb.StrategyClient) error) error {
+	c, err := p.running(ctx)
+	if err != nil {
+		return fmt.Errorf("plugin %s: %w", p.name, err)
+	}
+	limited, cancel := context.WithTimeout(ctx, p.timeout)
+	defer cancel()
+	err = rpc(limited, c.strategy)
+	switch code := status.Code(err); {
+	case err == nil:
+		p.succeeded()
+		return nil
+	case errors.Is(ctx.Err(), context.Canceled):
+		return ctx.Err()
+	case code == codes.InvalidArgument:
+		return errors.New(status.Convert(err).Message())
+	case code == codes.DeadlineExceeded || limited.Err() != nil:
+		err = fmt.Errorf("it gave no answer in time: %w", context.DeadlineExceeded)
+		p.discard(c, err)
+	case code == codes.Unavailable || code == codes.Canceled:
+		err = errCrashed
+		p.discard(c, err)
+	default:
+		err = errors.New(status.Convert(err).Message())
+	}
+	return fmt.Errorf("plugin %s: %w", p.name, err)
+}
+
+// remote is one class of a plugin.
+type remote struct {
+	process *process
+	class   string
+}
+
+// Validate tries twice, so that a user's statement does not fail for an earlier crash.
+func (r remote) Validate(options map[string]string) error {
+	rpc := func(ctx context.Context, client pb.StrategyClient) error {
+		_, err := client.Validate(ctx, &pb.ValidateRequest{Class: r.class, Options: options})
+		return err
+	}
+	err := r.process.call(context.Background(), rpc)
+	if errors.Is(err, errCrashed) {
+		err = r.process.call(context.Background(), rpc)
+	}
+	return err
+}
+
+func (r remote) Plan(ctx context.Context, view compaction.View) (compaction.Answer, error) {
+	var response *pb.PlanResponse
+	err := r.process.call(ctx, func(ctx context.Context, client pb.StrategyClient) (err error) {
+		response, err = client.Plan(ctx, &pb.PlanRequest{Class: r.class, View: encodeView(view)})
+		return err
+	})
+	return decodeAnswer(response.GetAnswer()), err
+}
