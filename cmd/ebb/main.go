@@ -1,0 +1,50 @@
+// Command ebb works with Ebb databases and compaction strategies.
+//
+// Results go to standard output, and progress and errors to standard error.
+// Any failure gives a non-zero exit status.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+// commands lists the commands. Each has a file of its own, and a method
+// Run(context.Context) error.
+type commands struct {
+	Simulate simulateCommand `cmd:"" help:"Compare compaction strategies on simulated workloads."`
+	Plugin   pluginCommand   `cmd:"" help:"Work with compaction plugins."`
+}
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "ebb:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	parser, err := kong.New(&commands{},
+		kong.Name("ebb"),
+		kong.Description("An embedded storage engine with Cassandra's tables."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+	)
+	if err != nil {
+		return err
+	}
+	command, err := parser.Parse(os.Args[1:])
+	if err != nil {
+		return fmt.Errorf("%w (see ebb --help)", err)
+	}
+	return command.Run()
+}
