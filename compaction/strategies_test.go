@@ -141,10 +141,14 @@ func BenchmarkPlan(b *testing.B) {
 		width := math.MaxUint64 / uint64(count)
 		for i := range uint64(count) {
 			id, first := uint64(len(view.SSTables)+1), int64(i*width+1<<63)
+			last := first + int64(width-1)
+			if level == 0 {
+				first, last = math.MinInt64, math.MaxInt64
+			}
 			stamp := view.Now.Add(-time.Duration(random.Int64N(int64(1000 * 24 * time.Hour)))).UnixMicro()
 			view.SSTables = append(view.SSTables, compaction.SSTable{
 				ID: id, Run: id, Level: level, Bytes: 150<<20 + random.Int64N(20<<20), Partitions: 1e5,
-				MinToken: first, MaxToken: first + int64(width-1), MinTimestamp: stamp, MaxTimestamp: stamp,
+				MinToken: first, MaxToken: last, MinTimestamp: stamp, MaxTimestamp: stamp,
 			})
 		}
 	}

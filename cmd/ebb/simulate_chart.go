@@ -82,7 +82,7 @@ func chartRow(runs []*simulation) ([]*plot.Plot, error) {
 			}
 		}
 		if column == 0 {
-			p.Y.Max *= 1.3 // room for the legend
+			p.Y.Max *= 1.6 // room for the legend
 		}
 		row = append(row, p)
 	}

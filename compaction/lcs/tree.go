@@ -35,8 +35,13 @@ func newTree(c config, view compaction.View) *tree {
 	t := &tree{config: c, room: view.Room()}
 	busy := map[uint64]compaction.SSTable{}
 	files := make([]*compaction.SSTable, len(view.SSTables))
+	var counts [lastLevel + 1]int
 	for i := range files {
 		files[i] = &view.SSTables[i]
+		counts[min(max(files[i].Level, 0), lastLevel)]++
+	}
+	for n, count := range counts {
+		t.levels[n] = make([]compaction.SSTable, 0, count)
 	}
 	slices.SortFunc(files, func(a, b *compaction.SSTable) int {
 		return cmp.Or(cmp.Compare(a.MinToken, b.MinToken), cmp.Compare(a.ID, b.ID))
