@@ -104,7 +104,7 @@ func (r *run) write(ctx context.Context) error {
 	if err := r.settle(ctx); err != nil {
 		return err
 	}
-	flushes := r.Workload.flushes()
+	flushes := r.flushes()
 	for n := int64(1); n <= flushes; n++ {
 		written := min(n*r.FlushBytes, r.Bytes)
 		r.flush(written, r.advice.Flush)

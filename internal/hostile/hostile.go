@@ -16,7 +16,7 @@ import (
 // Class is the name under which tests register the strategy.
 const Class = "HostileStrategy"
 
-// Strategy's answer depends only on the seed and the view, so runs repeat. It
+// Strategy gives an answer that depends only on the seed and the view, so runs repeat. It
 // often plans nothing, so a table soon settles.
 type Strategy struct {
 	Seed uint64
