@@ -1,0 +1,98 @@
+package memtable
+
+import (
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+// ref is the address of a word in an arena: a block number, then an offset. 0 is nil.
+type ref uint32
+
+const (
+	wordSize     = 4
+	offsetBits   = 18
+	minBlockSize = 1 << 10
+	maxBlockSize = wordSize << offsetBits
+)
+
+// spareBlocks keeps a steady ingest from making garbage, which would double its memory.
+var spareBlocks = sync.Pool{New: func() any { return new([maxBlockSize]byte) }}
+
+// arena hands out memory that holds no pointers, so the collector never scans it.
+// The memory is not zeroed. One goroutine allocates while any number read.
+type arena struct {
+	blocks atomic.Pointer[[][]byte]
+	next   ref // in the block being filled
+	free   int // its unused bytes
+	size   int64
+}
+
+func (a *arena) alloc(n int) ref {
+	n = (n + wordSize - 1) &^ (wordSize - 1)
+	if n > a.free {
+		// Blocks grow with the memtable, so that a thousand idle tables cost little.
+		size := int(min(max(a.size/4, minBlockSize), maxBlockSize))
+		if n > size/8 {
+			return a.addBlock(n + wordSize)
+		}
+		a.next, a.free = a.addBlock(size), size-wordSize
+	}
+	r := a.next
+	a.next += ref(n / wordSize)
+	a.free -= n
+	return r
+}
+
+// addBlock returns the second word of a new block. The first is unused, so that no ref is 0.
+func (a *arena) addBlock(size int) ref {
+	var blocks [][]byte
+	if old := a.blocks.Load(); old != nil {
+		blocks = *old
+	}
+	if size == maxBlockSize {
+		blocks = append(blocks, spareBlocks.Get().(*[maxBlockSize]byte)[:])
+	} else {
+		blocks = append(blocks, make([]byte, size))
+	}
+	a.blocks.Store(&blocks)
+	a.size += int64(size)
+	return ref(len(blocks)-1)<<offsetBits | 1
+}
+
+func (a *arena) release() {
+	if blocks := a.blocks.Swap(nil); blocks != nil {
+		for _, block := range *blocks {
+			if len(block) == maxBlockSize {
+				spareBlocks.Put((*[maxBlockSize]byte)(block))
+			}
+		}
+	}
+}
+
+// at returns the T that lies at r.
+func at[T any](a *arena, r ref) *T {
+	block := (*a.blocks.Load())[r>>offsetBits]
+	return (*T)(unsafe.Pointer(&block[r&(1<<offsetBits-1)*wordSize]))
+}
+
+// after returns the n bytes that follow *t.
+func after[T any](t *T, n uint32) []byte {
+	size := int(unsafe.Sizeof(*t))
+	return unsafe.Slice((*byte)(unsafe.Pointer(t)), size+int(n))[size:]
+}
+
+// place allocates a T between some spare words and a copy of tail. The caller fills in the T.
+func place[T any](a *arena, spare int, tail []byte) (ref, *T) {
+	var zero T
+	r := a.alloc(spare*wordSize+int(unsafe.Sizeof(zero))+len(tail)) + ref(spare)
+	t := at[T](a, r)
+	copy(after(t, uint32(len(tail))), tail)
+	return r, t
+}
+
+// link is a ref that the writer changes while readers follow it.
+type link uint32
+
+func (l *link) load() ref   { return ref(atomic.LoadUint32((*uint32)(l))) }
+func (l *link) store(r ref) { atomic.StoreUint32((*uint32)(l), uint32(r)) }

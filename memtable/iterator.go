@@ -1,0 +1,134 @@
+package memtable
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/ebbdb/ebb/internal/merge"
+	"github.com/ebbdb/ebb/internal/row"
+)
+
+// Iterator is the row.Source of a memtable as of one commit. Call Reset, then either Find, or
+// SeekPartition and NextPartition.
+type Iterator struct {
+	ahead     []entry
+	partition row.Partition
+	head      folder
+	list      listCursor
+	runs      []runCursor
+	merged    merge.Rows // of list and runs, if there are runs
+}
+
+// Reset points the iterator at m as of the commit seq.
+func (it *Iterator) Reset(m *Memtable, seq uint64) {
+	it.list.m, it.list.seq, it.list.p, it.ahead = m, seq, nil, nil
+}
+
+// Find moves to one partition, or returns nil if the memtable has nothing of it.
+func (it *Iterator) Find(key row.Key) *row.Partition {
+	if r := it.list.m.find(key); r != 0 {
+		return it.enter(r)
+	}
+	return nil
+}
+
+// SeekPartition makes NextPartition start at the first partition not before key.
+func (it *Iterator) SeekPartition(key row.Key) {
+	m := it.list.m
+	entries := m.sorted()
+	n, _ := slices.BinarySearchFunc(entries, key, func(e entry, key row.Key) int { return m.keyOf(e).Compare(key) })
+	it.ahead = entries[n:]
+}
+
+// NextPartition implements row.Source.
+func (it *Iterator) NextPartition() *row.Partition {
+	if len(it.ahead) == 0 {
+		return nil
+	}
+	r := it.ahead[0].partition
+	it.ahead = it.ahead[1:]
+	return it.enter(r)
+}
+
+func (it *Iterator) enter(r ref) *row.Partition {
+	m, seq := it.list.m, it.list.seq
+	p := at[partition](&m.arena, r)
+	it.list.p, it.runs = p, it.runs[:0]
+	if atomic.LoadUint32(&p.ranged) != 0 {
+		it.runs = m.ranges.cursors(it.runs, r, seq)
+	}
+	it.partition = row.Partition{Key: p.key(), Head: it.head.read(m, p.head.load(), seq)}
+	return &it.partition
+}
+
+// Seek implements row.Rows.
+func (it *Iterator) Seek(s row.Slice) {
+	if len(it.runs) == 0 {
+		it.list.Seek(s)
+		return
+	}
+	// The far end stays open, since the caller needs the first row beyond it.
+	if s.Reverse {
+		s.Start = row.Everything.Start
+	} else {
+		s.End = row.Everything.End
+	}
+	it.merged.Reset(s)
+	it.merged.Add(&it.list)
+	for i := range it.runs {
+		it.merged.Add(&it.runs[i])
+	}
+}
+
+// Next implements row.Rows.
+func (it *Iterator) Next() *row.Row {
+	if len(it.runs) == 0 {
+		return it.list.Next()
+	}
+	return it.merged.Next()
+}
+
+// Err implements row.Rows. Reading a memtable cannot fail.
+func (it *Iterator) Err() error { return nil }
+
+// listCursor is the row.Rows of a partition's skip list.
+type listCursor struct {
+	m       *Memtable
+	seq     uint64
+	p       *partition
+	next    ref
+	reverse bool
+	folder  folder
+}
+
+func (c *listCursor) Seek(s row.Slice) {
+	var path [maxHeight]ref
+	c.reverse = s.Reverse
+	switch {
+	case !s.Reverse && len(s.Start) == 0:
+		c.next = c.p.first.load()
+	case !s.Reverse:
+		c.next = c.m.search(c.p, s.Start, &path)
+	case len(s.End) > 0 && s.End[0] == row.Past:
+		c.next = c.p.last.load()
+	default:
+		c.m.search(c.p, s.End, &path)
+		c.next = path[0]
+	}
+}
+
+func (c *listCursor) Next() *row.Row {
+	for c.next != 0 {
+		n := c.m.node(c.next)
+		if c.next = n.next.load(); c.reverse {
+			c.next = n.prev.load()
+		}
+		if r := c.folder.read(c.m, n.version.load(), c.seq); r != nil {
+			r.Key = n.key()
+			return r
+		}
+	}
+	return nil
+}
+
+func (c *listCursor) Err() error { return nil }

@@ -1,0 +1,88 @@
+package memtable
+
+import (
+	"github.com/ebbdb/ebb/internal/batch"
+	"github.com/ebbdb/ebb/internal/row"
+)
+
+// version is a row as one commit left it. Its encoding follows it in the arena.
+//
+// A write is folded into the version before it, so that reading a hot row decodes one version and
+// not thousands. But a small write to a large row, such as one more element of a collection, stays
+// a delta until the deltas rival the row. Both writing and reading are then logarithmic.
+type version struct {
+	commit ref
+	older  ref // what an earlier snapshot sees
+	under  ref // what this one is a delta to
+	size   uint32
+}
+
+// foldSlack is the size up to which a row always absorbs a write.
+const foldSlack = 256
+
+// commit is shared by the versions that one batch wrote with the same times.
+type commit struct {
+	seq  uint64
+	base row.Base
+}
+
+func (m *Memtable) addVersion(older ref, mut *batch.Mutation, seq uint64) ref {
+	if c := (commit{seq, mut.Base}); m.commit == 0 || *at[commit](&m.arena, m.commit) != c {
+		r, stored := place[commit](&m.arena, 0, nil)
+		m.commit, *stored = r, c
+	}
+	body, under := mut.Body, older
+	for under != 0 {
+		v := at[version](&m.arena, under)
+		if int(v.size) > 2*len(body)+foldSlack {
+			break
+		}
+		body, under = m.folder.fold(m, body, mut.Base, v), v.under
+	}
+	r, v := place[version](&m.arena, 0, body)
+	*v = version{commit: m.commit, older: older, under: under, size: uint32(len(body))}
+	return r
+}
+
+// folder reconciles the versions of a row.
+type folder struct {
+	row, part, spare row.Row
+	encoded, free    []byte
+}
+
+func (m *Memtable) decode(v *version, r *row.Row) {
+	r.Decode(after(v, v.size), at[commit](&m.arena, v.commit).base)
+}
+
+// absorb merges v into f.row.
+func (f *folder) absorb(m *Memtable, v *version) {
+	m.decode(v, &f.part)
+	f.spare.Merge(&f.row, &f.part)
+	f.row, f.spare = f.spare, f.row
+}
+
+// fold returns the encoding of body merged with v, which is valid until the call after next.
+func (f *folder) fold(m *Memtable, body []byte, base row.Base, v *version) []byte {
+	f.row.Decode(body, base)
+	f.absorb(m, v)
+	f.encoded, f.free = row.Append(f.free[:0], &f.row, base), f.encoded
+	return f.encoded
+}
+
+// read returns the row as of the commit seq, or nil if it is newer. It leaves the key unset.
+func (f *folder) read(m *Memtable, newest ref, seq uint64) *row.Row {
+	for r := newest; r != 0; {
+		v := at[version](&m.arena, r)
+		if at[commit](&m.arena, v.commit).seq > seq {
+			r = v.older
+			continue
+		}
+		m.decode(v, &f.row)
+		for v.under != 0 {
+			v = at[version](&m.arena, v.under)
+			f.absorb(m, v)
+		}
+		return &f.row
+	}
+	return nil
+}

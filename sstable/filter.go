@@ -1,0 +1,63 @@
+package sstable
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/bits-and-blooms/bloom/v3"
+)
+
+// maxHashes is enough for a chance of one in a billion.
+const maxHashes = 30
+
+// locations derives a partition's places in a bloom filter from its token. The key is then hashed
+// once for all files, and without the allocation that the library's own way costs.
+func locations(dst []uint64, token int64) []uint64 {
+	place, step := uint64(token), bits.RotateLeft64(uint64(token), 32)*0x9E3779B97F4A7C15
+	for i := range dst {
+		dst[i] = place
+		place += step
+		step += uint64(i)
+	}
+	return dst
+}
+
+// buildFilter returns the filter of some partitions, or nil if chance asks for none.
+func buildFilter(tokens []int64, chance float64) *bloom.BloomFilter {
+	if chance <= 0 || chance >= 1 {
+		return nil
+	}
+	size, hashes := bloom.EstimateParameters(uint(max(len(tokens), 1)), chance)
+	filter := bloom.New(max(size, 64)|1, min(hashes, maxHashes))
+	places := make([]uint64, filter.K())
+	for _, token := range tokens {
+		for _, place := range locations(places, token) {
+			filter.BitSet().Set(uint(place % uint64(filter.Cap())))
+		}
+	}
+	return filter
+}
+
+func appendFilter(dst []byte, filter *bloom.BloomFilter) []byte {
+	for _, word := range filter.BitSet().Words() {
+		dst = binary.LittleEndian.AppendUint64(dst, word)
+	}
+	return dst
+}
+
+// parseFilter returns nil if the parameters do not suit the data. The library would trust them.
+func parseFilter(data []byte, size, hashes uint) *bloom.BloomFilter {
+	if size == 0 || hashes == 0 || hashes > maxHashes || uint(len(data)) != ((size-1)/64+1)*8 {
+		return nil
+	}
+	words := make([]uint64, len(data)/8)
+	for i := range words {
+		words[i] = binary.LittleEndian.Uint64(data[8*i:])
+	}
+	return bloom.FromWithM(words, size, hashes)
+}
+
+func admits(filter *bloom.BloomFilter, token int64) bool {
+	var places [maxHashes]uint64
+	return filter == nil || filter.TestLocations(locations(places[:filter.K()], token))
+}

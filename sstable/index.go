@@ -1,0 +1,69 @@
+package sstable
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+
+	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/wire"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// pageEntries is how many chunks one page of the index covers.
+const pageEntries = 128
+
+// index lists blocks with the last row of each: chunks in a page, and pages at the top.
+type index struct {
+	tokens  []int64 // apart from the entries, so that a search touches little memory
+	entries []indexEntry
+}
+
+type indexEntry struct {
+	extent
+	partition, clustering []byte
+}
+
+func appendIndexEntry(dst []byte, e indexEntry) []byte {
+	dst = binary.AppendUvarint(dst, uint64(e.Offset))
+	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(e.Size)), uint64(e.Length))
+	return wire.AppendBytes(wire.AppendBytes(dst, e.partition), e.clustering)
+}
+
+// parseIndex returns the n entries in data, which it keeps, or nil if they are malformed.
+func parseIndex(data []byte, n int) *index {
+	if n > len(data) {
+		return nil
+	}
+	x := &index{tokens: make([]int64, n), entries: make([]indexEntry, n)}
+	r := wire.NewReader(data)
+	for i := range x.entries {
+		e := &x.entries[i]
+		e.extent = extent{Offset: int64(r.Uvarint()), Size: r.Count(maxBlockSize), Length: r.Count(maxBlockSize)}
+		e.partition, e.clustering = r.Bytes(), r.Bytes()
+		x.tokens[i] = schema.Token(e.partition)
+	}
+	if r.Failed() || r.Len() != 0 {
+		return nil
+	}
+	return x
+}
+
+// search returns the first block whose last row is not before the given one.
+func (x *index) search(key row.Key, clustering []byte) int {
+	lo, hi := 0, len(x.tokens)
+	for lo < hi {
+		mid := (lo + hi) / 2
+		before := x.tokens[mid] < key.Token
+		if x.tokens[mid] == key.Token {
+			e := &x.entries[mid]
+			before = cmp.Or(bytes.Compare(e.partition, key.Bytes), bytes.Compare(e.clustering, clustering)) < 0
+		}
+		if before {
+			lo = mid + 1
+		} else {
+			hi = mid
+		}
+	}
+	return lo
+}

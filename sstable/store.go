@@ -1,0 +1,87 @@
+package sstable
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strconv"
+
+	"github.com/ebbdb/ebb/compression"
+	"github.com/ebbdb/ebb/vfs"
+)
+
+const (
+	extension     = ".sst"
+	tempExtension = ".tmp"
+)
+
+// StoreOptions sets what the files of a Store share.
+type StoreOptions struct {
+	CacheSize int64 // in bytes
+	OpenFiles int
+	Codecs    map[string]compression.Factory // besides the built-in ones
+}
+
+// Store is a directory of SSTables, with the chunk cache and the budget of open files.
+type Store struct {
+	fs      vfs.FS
+	dir     string
+	codecs  map[string]compression.Factory
+	cache   cache
+	handles handles
+}
+
+// NewStore returns the Store of an existing directory.
+func NewStore(fsys vfs.FS, dir string, opts StoreOptions) *Store {
+	s := &Store{fs: fsys, dir: dir, codecs: opts.Codecs}
+	s.cache.init(opts.CacheSize)
+	s.handles.init(fsys, opts.OpenFiles)
+	return s
+}
+
+// Path returns the path of the file with the given id.
+func (s *Store) Path(id uint64) string {
+	return filepath.Join(s.dir, fmt.Sprintf("%08d%s", id, extension))
+}
+
+func (s *Store) tempPath(id uint64) string { return s.Path(id) + tempExtension }
+
+// ParseName returns the id in the name of an SSTable, finished or not.
+func ParseName(name string) (id uint64, ok bool) {
+	if filepath.Ext(name) == tempExtension {
+		name = name[:len(name)-len(tempExtension)]
+	}
+	if filepath.Ext(name) != extension {
+		return 0, false
+	}
+	id, err := strconv.ParseUint(name[:len(name)-len(extension)], 10, 64)
+	return id, err == nil
+}
+
+// Remove deletes whatever there is of a file that has no open Reader.
+func (s *Store) Remove(id uint64) error {
+	for _, path := range [...]string{s.Path(id), s.tempPath(id)} {
+		if err := s.fs.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Sync makes the names of finished files durable.
+func (s *Store) Sync() error { return s.fs.SyncDir(s.dir) }
+
+// CacheSize returns the bytes in the cache.
+func (s *Store) CacheSize() int64 { return s.cache.bytes() }
+
+// Close closes every file, once the reads under way end. Later reads fail.
+func (s *Store) Close() { s.handles.close() }
+
+// codec returns nil for the empty class.
+func (s *Store) codec(class string, options map[string]string) (compression.Codec, error) {
+	if class == "" {
+		return nil, nil
+	}
+	return compression.New(class, options, s.codecs)
+}
