@@ -1,0 +1,63 @@
+// Package catalog prepares a table's definition for the paths that read and write its rows.
+package catalog
+
+import (
+	"slices"
+
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Table is one version of a table's definition. It never changes.
+type Table struct {
+	*schema.Table
+	Durable bool // its writes go through the commit log
+
+	Fields         []Field // in the order of Columns
+	PartitionSize  int     // how many of them are the partition key
+	ClusteringSize int     // and how many then are clustering columns
+	Statics        int
+	Regulars       int
+	MultiCell      bool // some column has a cell per element
+
+	byName  map[string]*Field
+	dropped []uint32 // ascending
+}
+
+// Field is a column of one version of a table.
+type Field struct {
+	*schema.Column
+	Table     *Table
+	Index     int // among the columns of its role
+	MultiCell bool
+	Size      int // of its values, or 0 if that varies
+}
+
+// New returns the Table of a definition.
+func New(def *schema.Table, durable bool) *Table {
+	t := &Table{Table: def, Durable: durable, Fields: make([]Field, len(def.Columns)), byName: map[string]*Field{}}
+	counts := map[schema.Role]*int{
+		schema.PartitionKey: &t.PartitionSize, schema.Clustering: &t.ClusteringSize,
+		schema.Static: &t.Statics, schema.Regular: &t.Regulars,
+	}
+	for i := range def.Columns {
+		c := &def.Columns[i]
+		t.Fields[i] = Field{Column: c, Table: t, Index: *counts[c.Role], MultiCell: c.Type.MultiCell(), Size: c.Type.Kind.Size()}
+		*counts[c.Role]++
+		t.byName[c.Name] = &t.Fields[i]
+		t.MultiCell = t.MultiCell || c.Type.MultiCell()
+	}
+	for _, c := range def.Dropped {
+		t.dropped = append(t.dropped, c.ID)
+	}
+	slices.Sort(t.dropped)
+	return t
+}
+
+// Field returns the column of that name, or nil.
+func (t *Table) Field(name string) *Field { return t.byName[name] }
+
+// IsDropped reports whether the column with this id has been dropped.
+func (t *Table) IsDropped(id uint32) bool {
+	_, dropped := slices.BinarySearch(t.dropped, id)
+	return dropped
+}

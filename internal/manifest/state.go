@@ -1,0 +1,132 @@
+// Package manifest records what a database consists of: its schema, each table's files, and how
+// much of the commit log they cover. A change takes effect when its edit is in the journal.
+package manifest
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/ebbdb/ebb/commitlog"
+	"github.com/ebbdb/ebb/internal/purge"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// State is the sum of all edits.
+type State struct {
+	Counters
+	Schema *schema.Schema
+	Tables map[uint32]*Table
+}
+
+// Counters only ever rise.
+type Counters struct {
+	LastFile  uint64             `json:"last_file,omitempty"`
+	LogStart  commitlog.Position `json:"log_start,omitempty"` // replay starts in this segment
+	Now       int64              `json:"now,omitempty"`       // the high mark of the clock
+	Timestamp int64              `json:"timestamp,omitempty"` // and of generated timestamps
+}
+
+// Table is the state of one table.
+type Table struct {
+	Flushed    commitlog.Position // its records up to here are never replayed
+	Files      map[uint64]File
+	Strategy   Strategy
+	TTLDeletes int64
+}
+
+// Strategy is what is kept of a compaction strategy's last answer.
+type Strategy struct {
+	Class     string  `json:"class"`
+	State     []byte  `json:"state,omitempty"`
+	CutBytes  int64   `json:"cut_bytes,omitempty"`
+	CutTokens []int64 `json:"cut_tokens,omitempty"`
+	CutWindow int64   `json:"cut_window,omitempty"`
+}
+
+// File is the record of an SSTable.
+type File struct {
+	ID      uint64 `json:"id"`
+	Run     uint64 `json:"run"`
+	Level   int    `json:"level,omitempty"`
+	Tag     string `json:"tag,omitempty"`
+	Bytes   int64  `json:"bytes"`
+	Created int64  `json:"created"`
+	// BloomChance, unless zero, is what a plan chose in place of the table's.
+	BloomChance float64 `json:"bloom_chance,omitempty"`
+	purge.File
+}
+
+// Edit is one atomic change.
+type Edit struct {
+	Counters
+	Schema *schema.Schema `json:"-"` // the new one, if it changes
+	Tables []TableEdit    `json:"tables,omitempty"`
+}
+
+// TableEdit is the part of an Edit that concerns one table.
+type TableEdit struct {
+	ID         uint32             `json:"id"`
+	Flushed    commitlog.Position `json:"flushed,omitempty"`
+	Remove     []uint64           `json:"remove,omitempty"`
+	Put        []File             `json:"put,omitempty"` // adds or replaces
+	Strategy   *Strategy          `json:"strategy,omitempty"`
+	TTLDeletes int64              `json:"ttl_deletes,omitempty"` // to add
+}
+
+func newState() State { return State{Schema: &schema.Schema{}, Tables: map[uint32]*Table{}} }
+
+// apply reports whether e names only tables that exist.
+func (s *State) apply(e *Edit) bool {
+	s.LastFile, s.LogStart = max(s.LastFile, e.LastFile), max(s.LogStart, e.LogStart)
+	s.Now, s.Timestamp = max(s.Now, e.Now), max(s.Timestamp, e.Timestamp)
+	if e.Schema != nil {
+		tables := map[uint32]*Table{}
+		for id := range tablesByID(e.Schema) {
+			if tables[id] = s.Tables[id]; tables[id] == nil {
+				tables[id] = &Table{Files: map[uint64]File{}}
+			}
+		}
+		s.Schema, s.Tables = e.Schema, tables
+	}
+	for i := range e.Tables {
+		t := s.Tables[e.Tables[i].ID]
+		if t == nil {
+			return false
+		}
+		t.apply(&e.Tables[i])
+	}
+	return true
+}
+
+func (t *Table) apply(e *TableEdit) {
+	t.Flushed = max(t.Flushed, e.Flushed)
+	t.TTLDeletes += e.TTLDeletes
+	if e.Strategy != nil {
+		t.Strategy = *e.Strategy
+	}
+	for _, id := range e.Remove {
+		delete(t.Files, id)
+	}
+	for _, f := range e.Put {
+		t.Files[f.ID] = f
+	}
+}
+
+// SortedFiles returns the table's files by ascending id.
+func (t *Table) SortedFiles() []File {
+	return slices.SortedFunc(maps.Values(t.Files), func(a, b File) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// Edit returns the edit that makes s from nothing.
+func (s *State) Edit() *Edit {
+	e := &Edit{Counters: s.Counters, Schema: s.Schema}
+	for _, id := range slices.Sorted(maps.Keys(s.Tables)) {
+		t := s.Tables[id]
+		strategy := t.Strategy
+		e.Tables = append(e.Tables, TableEdit{
+			ID: id, Flushed: t.Flushed, Put: t.SortedFiles(), Strategy: &strategy, TTLDeletes: t.TTLDeletes,
+		})
+	}
+	return e
+}

@@ -1,0 +1,40 @@
+package read
+
+// scanPartition moves to the next partition of a scan.
+func (r *Reader) scanPartition(first bool) bool {
+	if first && !r.startScan() || r.cancelled() {
+		return false
+	}
+	p := r.partitions.NextPartition()
+	if p == nil || p.Token > r.query.LastToken {
+		r.err = r.partitions.Err()
+		return false
+	}
+	r.partitions.Seek(r.enter(*p, first && p.Compare(r.query.Key) == 0))
+	return true
+}
+
+func (r *Reader) startScan() bool {
+	q := &r.query
+	r.partitions.Reset()
+	for _, m := range r.Version.Memtables {
+		it := r.sources.memtable(m, r.Seq)
+		it.SeekPartition(q.Key)
+		r.partitions.Add(it, q.Key.Token)
+	}
+	for _, f := range r.Version.Files {
+		if f.Stats.MaxToken < q.Key.Token || f.Stats.MinToken > q.LastToken {
+			continue
+		}
+		contents, err := f.Reader.Contents()
+		if r.err = err; err != nil {
+			return false
+		}
+		if touches(f, contents, &q.Slice) {
+			it := r.sources.file(f, contents, r.caching())
+			it.SeekPartition(q.Key)
+			r.partitions.Add(it, f.Stats.MinToken)
+		}
+	}
+	return true
+}

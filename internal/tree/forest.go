@@ -1,0 +1,165 @@
+package tree
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/ebbdb/ebb/commitlog"
+	"github.com/ebbdb/ebb/internal/catalog"
+	"github.com/ebbdb/ebb/internal/clock"
+	"github.com/ebbdb/ebb/internal/fault"
+	"github.com/ebbdb/ebb/internal/manifest"
+	"github.com/ebbdb/ebb/memtable"
+	"github.com/ebbdb/ebb/schema"
+	"github.com/ebbdb/ebb/sstable"
+)
+
+// Forest is the trees of all tables, and the manifest that records them.
+//
+// Locks are taken in this order: a tree's flush lock, editing, the commit pipeline's, a tree's own.
+type Forest struct {
+	store    *sstable.Store
+	clock    *clock.Clock
+	tables   atomic.Pointer[tables]
+	lastFile atomic.Uint64
+	fileSets atomic.Uint64
+	logStart atomic.Uint64
+	trash    trash
+
+	editing  sync.Mutex // guards what follows
+	manifest *manifest.Manifest
+	// limbo has the files of failed commits. The disk may name them until a commit succeeds.
+	limbo    []uint64
+	doubtful atomic.Bool // the last commit failed
+	closed   bool
+}
+
+// tables is a schema and its trees.
+type tables struct {
+	schema *schema.Schema
+	byID   map[uint32]*Tree
+	all    []*Tree // by ascending id
+}
+
+// NewForest returns the trees that m records. It calls wake when there are files to delete.
+func NewForest(m *manifest.Manifest, store *sstable.Store, c *clock.Clock, wake func()) *Forest {
+	f := &Forest{store: store, clock: c, manifest: m, trash: trash{wake: wake}}
+	f.tables.Store(&tables{})
+	f.lastFile.Store(m.LastFile)
+	f.logStart.Store(uint64(m.LogStart))
+	f.adopt(m.Schema)
+	for _, e := range m.Edit().Tables {
+		t := f.Tree(e.ID)
+		t.replace(func(v *Version) { t.apply(v, &e) })
+	}
+	return f
+}
+
+// Schema returns the current schema.
+func (f *Forest) Schema() *schema.Schema { return f.tables.Load().schema }
+
+// Tree returns the tree of a table, or nil.
+func (f *Forest) Tree(id uint32) *Tree { return f.tables.Load().byID[id] }
+
+// Trees returns all trees by ascending id. The caller must not change the slice.
+func (f *Forest) Trees() []*Tree { return f.tables.Load().all }
+
+// Store returns the directory of SSTables.
+func (f *Forest) Store() *sstable.Store { return f.store }
+
+// NewFileID returns an id for a new SSTable.
+func (f *Forest) NewFileID() uint64 { return f.lastFile.Add(1) }
+
+// LogStart returns where the manifest says that replay starts.
+func (f *Forest) LogStart() commitlog.Position { return commitlog.Position(f.logStart.Load()) }
+
+// Doubtful reports whether the last commit failed, so that the disk may differ from memory.
+func (f *Forest) Doubtful() bool { return f.doubtful.Load() }
+
+// commit adds the counters to e and commits it. The caller holds the editing lock.
+func (f *Forest) commit(e *manifest.Edit) error {
+	if f.closed {
+		return fault.ErrClosed
+	}
+	e.LastFile, e.Now = f.lastFile.Load(), f.clock.Now()
+	err := f.manifest.Commit(e)
+	if f.doubtful.Store(err != nil); err == nil {
+		f.logStart.Store(uint64(f.manifest.LogStart))
+		f.Discard(f.limbo...)
+		f.limbo = nil
+	}
+	return err
+}
+
+// Checkpoint commits the counters, and that no table needs the log before the segment of logStart.
+func (f *Forest) Checkpoint(logStart commitlog.Position, timestamp int64) error {
+	f.editing.Lock()
+	defer f.editing.Unlock()
+	return f.commit(&manifest.Edit{Counters: manifest.Counters{LogStart: logStart, Timestamp: timestamp}})
+}
+
+// Redefine commits a new schema, and has exclusive run its installation while no write does.
+func (f *Forest) Redefine(s *schema.Schema, exclusive func(install func())) error {
+	f.editing.Lock()
+	defer f.editing.Unlock()
+	if err := f.commit(&manifest.Edit{Schema: s}); err != nil {
+		return err
+	}
+	exclusive(func() { f.adopt(s) })
+	return nil
+}
+
+// adopt creates, updates and drops trees to match s.
+func (f *Forest) adopt(s *schema.Schema) {
+	old, next := f.tables.Load(), &tables{schema: s, byID: map[uint32]*Tree{}}
+	for _, keyspace := range s.Keyspaces {
+		for _, def := range keyspace.Tables {
+			t := old.byID[def.ID]
+			if t == nil {
+				t = f.plant(catalog.New(def, keyspace.DurableWrites))
+			} else if table := t.Table(); table.Table != def || table.Durable != keyspace.DurableWrites {
+				t.replace(func(v *Version) { v.Table = catalog.New(def, keyspace.DurableWrites) })
+			}
+			next.byID[def.ID] = t
+		}
+	}
+	next.all = slices.SortedFunc(maps.Values(next.byID), func(a, b *Tree) int { return cmp.Compare(a.ID, b.ID) })
+	f.tables.Store(next)
+	for _, t := range old.all {
+		if next.byID[t.ID] == nil {
+			t.end(errDropped(t.Table()), true)
+		}
+	}
+}
+
+func (f *Forest) plant(table *catalog.Table) *Tree {
+	t := &Tree{
+		ID: table.ID, forest: f, flushing: semaphore.NewWeighted(1),
+		claims: map[*Claim]struct{}{}, retired: map[uint64]*File{},
+	}
+	t.table.Store(table)
+	t.current.Store((&Version{Table: table, Memtables: []*Memtable{{Memtable: memtable.New()}}}).hold())
+	return t
+}
+
+// Close ends every tree and closes the manifest and the files. No write or job may be running.
+// Replaced files are deleted even if a reader still holds them, since it can no longer read.
+func (f *Forest) Close() error {
+	f.editing.Lock()
+	defer f.editing.Unlock()
+	f.closed = true
+	for _, t := range f.Trees() {
+		t.end(fault.ErrClosed, false)
+		for _, file := range t.Retired() {
+			f.Discard(file.ID)
+		}
+	}
+	f.store.Close()
+	_, err := f.EmptyTrash()
+	return cmp.Or(f.manifest.Close(), err)
+}

@@ -1,0 +1,46 @@
+package tree
+
+import "sync"
+
+// trash holds the files to delete. Whoever drops the last reference to one only queues it, so that
+// no read waits for the file system to free a large file.
+type trash struct {
+	wake     func()
+	emptying sync.Mutex
+
+	mu  sync.Mutex
+	ids []uint64
+}
+
+// Discard queues files for deletion. The manifest must not name them.
+func (f *Forest) Discard(ids ...uint64) {
+	if len(ids) > 0 {
+		f.trash.add(ids)
+		f.trash.wake()
+	}
+}
+
+func (t *trash) add(ids []uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.ids = append(t.ids, ids...)
+}
+
+// EmptyTrash deletes the queued files, and reports whether there were any. Those that it cannot
+// delete stay queued.
+func (f *Forest) EmptyTrash() (worked bool, err error) {
+	t := &f.trash
+	t.emptying.Lock()
+	defer t.emptying.Unlock()
+	t.mu.Lock()
+	ids := t.ids
+	t.ids = nil
+	t.mu.Unlock()
+	for i, id := range ids {
+		if removeErr := f.store.Remove(id); removeErr != nil {
+			t.add(ids[i : i+1])
+			err = removeErr
+		}
+	}
+	return len(ids) > 0, err
+}

@@ -1,0 +1,183 @@
+package tree
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/ebbdb/ebb/commitlog"
+	"github.com/ebbdb/ebb/compaction"
+	"github.com/ebbdb/ebb/internal/catalog"
+	"github.com/ebbdb/ebb/internal/manifest"
+	"github.com/ebbdb/ebb/memtable"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Tree is one table's live state.
+type Tree struct {
+	ID       uint32
+	Counters Counters
+	Written  Written
+
+	forest   *Forest
+	current  atomic.Pointer[Version] // nil once it is dropped or closed
+	table    atomic.Pointer[catalog.Table]
+	flushing *semaphore.Weighted
+
+	mu       sync.Mutex // guards what follows, and replacing current
+	gone     error
+	strategy manifest.Strategy
+	claims   map[*Claim]struct{}
+	retired  map[uint64]*File // out of the manifest, but still in use
+}
+
+// Table returns the table's latest definition, even after it is dropped.
+func (t *Tree) Table() *catalog.Table { return t.table.Load() }
+
+// Current returns the current version, whose sources must not be read, or nil if the table is gone.
+func (t *Tree) Current() *Version { return t.current.Load() }
+
+// Pin returns the current version, which the caller releases.
+func (t *Tree) Pin() (*Version, error) {
+	for v := t.current.Load(); v != nil; v = t.current.Load() {
+		if v.Retain() {
+			return v, nil
+		}
+	}
+	return nil, t.Err()
+}
+
+// Err says why the table is gone, or returns nil.
+func (t *Tree) Err() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.gone
+}
+
+// Active returns the memtable that takes the writes. The caller holds the commit pipeline's lock,
+// and the table is not gone.
+func (t *Tree) Active() *Memtable {
+	memtables := t.current.Load().Memtables
+	return memtables[len(memtables)-1]
+}
+
+// Freeze gives the table a new active memtable. The caller holds the commit pipeline's lock.
+func (t *Tree) Freeze(logEnd commitlog.Position) {
+	t.Active().LogEnd = logEnd
+	t.replace(func(v *Version) {
+		v.Memtables = append(slices.Clip(v.Memtables), &Memtable{Memtable: memtable.New()})
+	})
+}
+
+// LockFlush waits until nobody else flushes or truncates the table, so that flushes commit in order.
+func (t *Tree) LockFlush(ctx context.Context) (unlock func(), err error) {
+	if err := t.flushing.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	return func() { t.flushing.Release(1) }, nil
+}
+
+// replace installs a changed copy of the current version. It calls change with the lock held.
+func (t *Tree) replace(change func(*Version)) {
+	t.mu.Lock()
+	old := t.current.Load()
+	v := &Version{Table: old.Table, Memtables: old.Memtables, Files: old.Files, FileSet: old.FileSet}
+	change(v)
+	t.table.Store(v.Table)
+	t.current.Store(v.hold())
+	t.mu.Unlock()
+	old.Release()
+}
+
+// apply makes v's files match an edit that the manifest has taken. The caller holds the lock.
+func (t *Tree) apply(v *Version, e *manifest.TableEdit) {
+	if e.Strategy != nil {
+		t.strategy = *e.Strategy
+	}
+	t.Counters.TTLDeletes.Add(e.TTLDeletes)
+	if len(e.Put) == 0 && len(e.Remove) == 0 {
+		return
+	}
+	files := slices.Clone(v.Files)
+	for _, record := range e.Put {
+		if i, ok := findFile(files, record.ID); ok {
+			files[i] = &File{File: record, handle: files[i].handle}
+		} else {
+			h := &handle{Reader: t.forest.store.Open(record.ID), tree: t}
+			files = slices.Insert(files, i, &File{File: record, handle: h})
+		}
+	}
+	for _, id := range e.Remove {
+		if i, ok := findFile(files, id); ok {
+			t.retired[id] = files[i]
+		}
+	}
+	v.Files = slices.DeleteFunc(files, func(f *File) bool { return t.retired[f.ID] != nil })
+	v.FileSet = t.forest.fileSets.Add(1)
+}
+
+func findFile(files []*File, id uint64) (int, bool) {
+	return slices.BinarySearchFunc(files, id, func(f *File, id uint64) int { return cmp.Compare(f.ID, id) })
+}
+
+// end makes the table unusable. If it was dropped, its files go once nobody reads them.
+func (t *Tree) end(reason error, dropped bool) {
+	t.mu.Lock()
+	old := t.current.Swap(nil)
+	t.gone = reason
+	if dropped {
+		for _, f := range old.Files {
+			t.retired[f.ID] = f
+		}
+	}
+	t.mu.Unlock()
+	old.Release()
+}
+
+func errDropped(t *catalog.Table) error {
+	return fmt.Errorf("table %s has been dropped: %w", t, schema.ErrNotFound)
+}
+
+// unused is called when no version has f any more.
+func (t *Tree) unused(f *File) {
+	f.Reader.Close()
+	t.mu.Lock()
+	_, retired := t.retired[f.ID]
+	delete(t.retired, f.ID)
+	t.mu.Unlock()
+	if retired {
+		t.forest.Discard(f.ID)
+	}
+}
+
+// Postpone sets the RetryAt of a file, if the table still has it.
+func (t *Tree) Postpone(id uint64, until int64) {
+	if v := t.current.Load(); v != nil {
+		if i, ok := findFile(v.Files, id); ok {
+			v.Files[i].RetryAt.Store(until)
+		}
+	}
+}
+
+// Retired returns the files that have been replaced but that a read or a job still keeps on disk.
+func (t *Tree) Retired() []*File {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Collect(maps.Values(t.retired))
+}
+
+// Strategy returns what the table's present strategy last said: its state, and how to cut flushes.
+func (t *Tree) Strategy() (state []byte, flush compaction.Cut) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s := t.strategy; s.Class == t.Table().Options.Compaction.Class {
+		return s.State, compaction.Cut{Bytes: s.CutBytes, Tokens: s.CutTokens, Window: s.CutWindow}
+	}
+	return nil, compaction.Cut{}
+}
