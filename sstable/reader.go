@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 
@@ -46,6 +47,9 @@ func (s *Store) Open(id uint64) *Reader {
 
 // Path returns the file's path.
 func (r *Reader) Path() string { return r.handle.path }
+
+// Name returns the file's name.
+func (r *Reader) Name() string { return filepath.Base(r.handle.path) }
 
 // Close frees the handle and the cached chunks of a Reader that nobody uses any more.
 func (r *Reader) Close() {

@@ -59,6 +59,18 @@ func ParseName(name string) (id uint64, ok bool) {
 	return id, err == nil
 }
 
+// List returns the id of each file in the directory, finished or not.
+func (s *Store) List() ([]uint64, error) {
+	names, err := s.fs.List(s.dir)
+	var ids []uint64
+	for _, name := range names {
+		if id, ok := ParseName(name); ok {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
 // Remove deletes whatever there is of a file that has no open Reader.
 func (s *Store) Remove(id uint64) error {
 	for _, path := range [...]string{s.Path(id), s.tempPath(id)} {

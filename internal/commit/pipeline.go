@@ -99,6 +99,8 @@ type Options struct {
 	Sync bool
 	// Stamped keeps the times that the batch has. Later generated timestamps lie above them.
 	Stamped bool
+	// NotBefore is the least timestamp that may be generated for it.
+	NotBefore int64
 	// Lock is the partition lock that the caller holds, if any. Commit releases it on success.
 	Lock *Lock
 }
@@ -113,7 +115,7 @@ func (p *Pipeline) Commit(ctx context.Context, b *batch.Batch, opts Options) err
 	if opts.Stamped {
 		p.floors.raise(b.Tokens(), b.Base().Timestamp)
 	} else {
-		b.Stamp(opts.Lock.above(p.floors.next(b.Tokens(), wall.UnixMicro())), now)
+		b.Stamp(opts.Lock.above(p.floors.next(b.Tokens(), max(wall.UnixMicro(), opts.NotBefore))), now)
 	}
 	end := p.append(b)
 	p.apply(b, write{wall: wall, now: now, end: end}, nil)
@@ -249,14 +251,15 @@ func (p *Pipeline) account(t *tree.Tree, m *tree.Memtable, w write) {
 	}
 }
 
-// Replay applies a record of the log, but for the tables that skip names. It comes before Start.
-func (p *Pipeline) Replay(end commitlog.Position, record []byte, skip func(table uint32) bool) error {
+// Replay applies a record of the log, but for the tables that skip names. It returns the second in
+// which the record was written, and comes before Start.
+func (p *Pipeline) Replay(end commitlog.Position, record []byte, skip func(table uint32) bool) (int64, error) {
 	if err := p.logged.Load(record); err != nil {
-		return err
+		return 0, err
 	}
 	base := p.logged.Base()
 	p.floors.base = max(p.floors.base, base.Timestamp)
 	p.floors.last = p.floors.base
 	p.apply(&p.logged, write{wall: time.Unix(base.Now, 0), now: base.Now, end: end}, skip)
-	return nil
+	return base.Now, nil
 }

@@ -109,8 +109,8 @@ func (p *Pipeline) TableStats(t *tree.Tree) TableStats {
 	return stats
 }
 
-// needed returns a position in the oldest segment that a memtable relies on.
-func (p *Pipeline) needed() commitlog.Position {
+// Needed returns a position in the oldest segment that a memtable relies on.
+func (p *Pipeline) Needed() commitlog.Position {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	oldest := p.log.End()
@@ -128,7 +128,7 @@ func (p *Pipeline) needed() commitlog.Position {
 func (p *Pipeline) Trim(ctx context.Context) (bool, error) {
 	p.trimming.Lock()
 	defer p.trimming.Unlock()
-	start := p.needed()
+	start := p.Needed()
 	if start.Segment() <= p.trimmed {
 		return false, nil
 	}

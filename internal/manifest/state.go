@@ -44,6 +44,13 @@ type Strategy struct {
 	CutWindow int64   `json:"cut_window,omitempty"`
 }
 
+// Equal reports whether s and o say the same. Empty answers do, whatever their classes.
+func (s Strategy) Equal(o Strategy) bool {
+	empty := len(s.State) == 0 && len(s.CutTokens) == 0 && s.CutBytes == 0 && s.CutWindow == 0
+	return (empty || s.Class == o.Class) && slices.Equal(s.State, o.State) &&
+		slices.Equal(s.CutTokens, o.CutTokens) && s.CutBytes == o.CutBytes && s.CutWindow == o.CutWindow
+}
+
 // File is the record of an SSTable.
 type File struct {
 	ID      uint64 `json:"id"`

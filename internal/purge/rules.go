@@ -31,7 +31,12 @@ func (r Rules) Deadline(since int64) int64 { return later(since, r.within) }
 
 // Start returns when to begin on what could go at since. Waiting lets compaction or a whole-file
 // drop do the work for nothing, and the last quarter of the span is left for doing it.
-func (r Rules) Start(since int64) int64 { return later(since, r.within-(r.within+3)/4) }
+func (r Rules) Start(since int64) int64 { return later(since, r.wait()) }
+
+// StartedBy is the inverse of Start.
+func (r Rules) StartedBy(now int64) int64 { return now - r.wait() }
+
+func (r Rules) wait() int64 { return r.within - (r.within+3)/4 }
 
 // Retry returns when to try again after a rewrite at now left something that was due.
 func (r Rules) Retry(now int64) int64 { return later(now, max(r.within/16, 1)) }

@@ -54,7 +54,8 @@ func (w *Rewriter) Flush(ctx context.Context, t *tree.Tree) (*tree.Memtable, err
 	bytes := size(out)
 	t.Counters.Flushes.Add(1)
 	t.Counters.FlushBytes.Add(bytes)
-	t.Counters.LastFlushBytes.Store(bytes)
+	// The usual size is a moving average, so that one early flush does not reshape a strategy's levels.
+	t.Counters.FlushSize.Store((3*cmp.Or(t.Counters.FlushSize.Load(), bytes) + bytes) / 4)
 	w.Logger.Info("flushed", "table", v.Table.String(), "files", len(out.Files), "bytes", bytes, "took", time.Since(start))
 	return m, nil
 }

@@ -105,9 +105,21 @@ func (t *Tree) Work() Work {
 	return w
 }
 
-// Wait returns once the jobs have ended.
-func (w Work) Wait(ctx context.Context) error {
+// PinWork is like Work, but the version's sources may be read until release is called.
+func (t *Tree) PinWork() (w Work, release func()) {
+	for {
+		if w = t.Work(); w.Version == nil {
+			return w, func() {}
+		} else if w.Version.Retain() {
+			return w, w.Version.Release
+		}
+	}
+}
+
+// Interrupt stops the jobs, and waits until they have let go of their files.
+func (w Work) Interrupt(ctx context.Context) error {
 	for _, c := range w.claims {
+		c.cancel(ErrSuperseded)
 		select {
 		case <-c.done:
 		case <-ctx.Done():
@@ -115,12 +127,4 @@ func (w Work) Wait(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// Interrupt stops the jobs, and waits until they have let go of their files.
-func (w Work) Interrupt(ctx context.Context) error {
-	for _, c := range w.claims {
-		c.cancel(ErrSuperseded)
-	}
-	return w.Wait(ctx)
 }

@@ -7,9 +7,9 @@ type Counters struct {
 	// TTLDeletes alone counts from the table's creation.
 	TTLDeletes atomic.Int64
 
-	Flushes, FlushBytes, LastFlushBytes atomic.Int64
-	Compactions, CompactionBytes        atomic.Int64
-	Purges, PurgeBytes, DroppedUnread   atomic.Int64
+	Flushes, FlushBytes, FlushSize    atomic.Int64
+	Compactions, CompactionBytes      atomic.Int64
+	Purges, PurgeBytes, DroppedUnread atomic.Int64
 
 	// Reads is striped, so that readers on different cores share no cache line.
 	Reads [8]ReadCounters

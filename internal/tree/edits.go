@@ -176,8 +176,14 @@ func (t *Tree) Truncate(frozen []*Memtable) error {
 	}, func(v *Version) { v.Memtables = slices.Clone(v.Memtables[len(frozen):]) })
 }
 
-// SaveStrategy records a strategy's answer.
+// SaveStrategy records a strategy's answer, unless it says nothing new.
 func (t *Tree) SaveStrategy(s manifest.Strategy) error {
+	t.mu.Lock()
+	same := t.strategy.Equal(s)
+	t.mu.Unlock()
+	if same {
+		return nil
+	}
 	return t.edit(Output{}, func(_ *Version, e *manifest.Edit) error {
 		e.Tables[0].Strategy = &s
 		return nil

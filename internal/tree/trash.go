@@ -1,6 +1,8 @@
 package tree
 
-import "sync"
+import (
+	"sync"
+)
 
 // trash holds the files to delete. Whoever drops the last reference to one only queues it, so that
 // no read waits for the file system to free a large file.
@@ -43,4 +45,26 @@ func (f *Forest) EmptyTrash() (worked bool, err error) {
 		}
 	}
 	return len(ids) > 0, err
+}
+
+// RemoveStrays deletes the files that a crash left outside the manifest. It comes before any job.
+func (f *Forest) RemoveStrays() error {
+	ids, err := f.store.List()
+	if err != nil {
+		return err
+	}
+	live := map[uint64]bool{}
+	for _, t := range f.Trees() {
+		for _, file := range t.Current().Files {
+			live[file.ID] = true
+		}
+	}
+	for _, id := range ids {
+		if !live[id] {
+			if err := f.store.Remove(id); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
