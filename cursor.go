@@ -1,0 +1,178 @@
+package ebb
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"sync"
+
+	"github.com/ebbdb/ebb/internal/read"
+	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Rows runs the query and yields its rows, each valid only until the next. A failure is yielded
+// last, with a nil row. The whole iteration reads one snapshot, in memory that does not depend on
+// how many rows there are.
+func (q Query) Rows(ctx context.Context) iter.Seq2[*Row, error] {
+	return func(yield func(*Row, error) bool) { q.run(ctx, yield) }
+}
+
+func (q *Query) run(ctx context.Context, yield func(*Row, error) bool) {
+	c, err := q.open(ctx)
+	if err != nil {
+		yield(nil, err)
+		return
+	}
+	defer c.close()
+	for c.next() {
+		if !yield(&c.row, nil) {
+			return
+		}
+	}
+	if err := c.err(); err != nil {
+		yield(nil, err)
+	}
+}
+
+// First copies the query's first row into dst, and reports whether there is one.
+// Reuse dst to read without allocating.
+func (q Query) First(ctx context.Context, dst *Row) (bool, error) { return q.first(ctx, dst) }
+
+// Get copies the row with the given key into dst, and reports whether it exists.
+// Reuse dst to read without allocating.
+func (t *Table) Get(ctx context.Context, dst *Row, key ...Value) (bool, error) {
+	q := Query{table: t}
+	if q.restrict(key); q.err == nil && !q.point {
+		return false, invalid("Get needs a value for every column of the key of table %s", t.tree.Table())
+	}
+	return q.first(ctx, dst)
+}
+
+func (q *Query) first(ctx context.Context, dst *Row) (bool, error) {
+	if dst == nil {
+		return false, invalid("the row to read into is nil")
+	}
+	dst.clear()
+	c, err := q.open(ctx)
+	if err != nil {
+		return false, err
+	}
+	found := c.next()
+	if found {
+		dst.copy(&c.row)
+	}
+	err = c.err()
+	c.close()
+	return found, err
+}
+
+// cursor is a running query.
+type cursor struct {
+	reader   *read.Reader
+	snapshot *Snapshot
+	row      Row
+	left     int // rows until the limit; negative if there is none
+	picked   []uint32
+	picks    bool
+	keys     []byte
+	query    read.Query
+}
+
+var cursors = sync.Pool{New: func() any { return new(cursor) }}
+
+func (q *Query) open(ctx context.Context) (*cursor, error) {
+	if q.err != nil {
+		return nil, q.err
+	}
+	if q.table == nil {
+		return nil, errNoTable
+	}
+	s, err := q.snapshot.pin(q.table)
+	if err != nil {
+		return nil, err
+	}
+	c := cursors.Get().(*cursor)
+	if err := c.plan(q, s); err != nil {
+		s.Version.Release()
+		cursors.Put(c)
+		return nil, err
+	}
+	c.reader, c.snapshot = read.Open(ctx, s, &c.query), q.snapshot
+	c.row.clear()
+	c.row.table, c.row.now = s.Version.Table, s.Now
+	return c, nil
+}
+
+func (c *cursor) plan(q *Query, s read.Snapshot) error {
+	partition, slice := q.keys.copyTo(&c.keys)
+	slice.Reverse = q.reverse && !q.point
+	c.query = read.Query{
+		Key: row.Key{Token: q.firstToken, Bytes: partition}, Scan: q.scan, LastToken: q.lastToken,
+		Slice: slice, FirstSlice: slice, Point: q.point, Statics: !q.narrowed, PerPartition: q.perPartition,
+		Track: q.snapshot != nil && q.snapshot.lock != nil,
+	}
+	if !q.scan {
+		c.query.Key.Token = schema.Token(partition)
+	}
+	if c.left, c.picks, c.picked = q.limit, q.picks, c.picked[:0]; c.left == 0 {
+		c.left = -1
+	}
+	for _, h := range q.columns {
+		f, err := h.field(s.Version.Table)
+		if err != nil {
+			return err
+		}
+		c.picked = append(c.picked, f.ID)
+	}
+	if q.from == nil {
+		return nil
+	}
+	c.query.FirstSlice.Reverse = q.reverse
+	return q.from.narrow(&c.query, s.Version.Table.ID)
+}
+
+func (c *cursor) next() bool {
+	r, from := &c.row, c.reader
+	if c.left == 0 || r.err != nil || !from.Next() {
+		return false
+	}
+	c.left--
+	r.key, r.taken, r.scratch = from.Key, from.Taken, r.scratch[:0]
+	if c.picks {
+		c.pick(from.Head)
+		c.pick(from.Row)
+	}
+	if r.statics = nil; from.Head != nil {
+		r.statics = from.Head.Cells
+	}
+	if r.clustering, r.cells = nil, nil; from.Row != nil {
+		r.clustering, r.cells = from.Row.Key, from.Row.Cells
+	}
+	return true
+}
+
+func (c *cursor) pick(r *row.Row) {
+	if r != nil {
+		r.Cells = slices.DeleteFunc(r.Cells, func(cell row.Cell) bool { return !slices.Contains(c.picked, cell.Column) })
+	}
+}
+
+func (c *cursor) err() error {
+	if c.row.err != nil {
+		return c.row.err
+	}
+	return c.reader.Err()
+}
+
+func (c *cursor) close() {
+	if c.query.Track {
+		c.snapshot.see(c.reader.Seen)
+	}
+	version := c.reader.Version
+	c.reader.Close()
+	version.Release()
+	c.row.clear()
+	c.reader, c.snapshot = nil, nil
+	cursors.Put(c)
+}

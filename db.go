@@ -1,0 +1,151 @@
+package ebb
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/ebbdb/ebb/commitlog"
+	"github.com/ebbdb/ebb/compression"
+	"github.com/ebbdb/ebb/internal/advisor"
+	"github.com/ebbdb/ebb/internal/clock"
+	"github.com/ebbdb/ebb/internal/commit"
+	"github.com/ebbdb/ebb/internal/schedule"
+	"github.com/ebbdb/ebb/internal/tree"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// DB is an open database.
+type DB struct {
+	dir  string
+	opts options
+	lock io.Closer
+
+	clock     *clock.Clock
+	forest    *tree.Forest
+	log       *commitlog.Log // nil if it is read-only
+	pipeline  *commit.Pipeline
+	scheduler *schedule.Scheduler
+	resolver  *advisor.Resolver
+	altering  *semaphore.Weighted
+
+	mu      sync.Mutex // orders the start of a call with that of Close
+	closing context.Context
+	cancel  context.CancelCauseFunc
+	calls   sync.WaitGroup
+}
+
+// call runs long work, which Close cancels and waits for.
+func (db *DB) call(ctx context.Context, do func(context.Context) error) error {
+	db.mu.Lock()
+	if db.closing.Err() != nil {
+		db.mu.Unlock()
+		return ErrClosed
+	}
+	db.calls.Add(1)
+	db.mu.Unlock()
+	defer db.calls.Done()
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(db.closing, cancel)()
+	err := do(ctx)
+	if err != nil && db.closing.Err() != nil {
+		return fmt.Errorf("%w: %w", ErrClosed, err)
+	}
+	return err
+}
+
+// change is call for work that writes.
+func (db *DB) change(ctx context.Context, do func(context.Context) error) error {
+	return db.call(ctx, func(ctx context.Context) error {
+		if db.opts.readOnly {
+			return ErrReadOnly
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return do(ctx)
+	})
+}
+
+// Schema returns the definitions of all keyspaces and tables. The caller must not change them.
+func (db *DB) Schema() *schema.Schema { return db.forest.Schema() }
+
+// Alter makes schema changes, such as [schema.AddColumns], atomically and durably.
+func (db *DB) Alter(ctx context.Context, changes ...schema.Change) error {
+	_, _, err := db.Apply(ctx, changes...)
+	return err
+}
+
+// Apply is like [DB.Alter], and returns the schema just before and just after the changes.
+// They are the same pointer if nothing changed.
+func (db *DB) Apply(ctx context.Context, changes ...schema.Change) (before, after *schema.Schema, err error) {
+	return db.apply(ctx, func() error { return nil }, changes)
+}
+
+// apply makes the changes if check, which no other change can overtake, has no objection.
+func (db *DB) apply(ctx context.Context, check func() error, changes []schema.Change) (before, after *schema.Schema, err error) {
+	err = db.change(ctx, func(ctx context.Context) error {
+		if err := db.altering.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer db.altering.Release(1)
+		if err := check(); err != nil {
+			return err
+		}
+		before = db.Schema()
+		if after, err = before.Apply(db.env(ctx), changes...); err != nil || after == before {
+			return err
+		}
+		return db.scheduler.Redefine(ctx, after)
+	})
+	return before, after, err
+}
+
+func (db *DB) env(ctx context.Context) schema.Env {
+	return schema.Env{
+		Now: db.clock.Now(), Datacenters: db.opts.datacenters,
+		CheckCompaction: func(c schema.Compaction) error { return db.resolver.Validate(ctx, c.Class, c.Options) },
+		CheckCompression: func(c schema.Compression) (err error) {
+			if c.Class != "" {
+				_, err = compression.New(c.Class, c.Options, db.opts.codecs)
+			}
+			return err
+		},
+	}
+}
+
+// Sync makes every commit so far durable, but for those to keyspaces without durable writes.
+func (db *DB) Sync(ctx context.Context) error {
+	return db.change(ctx, func(ctx context.Context) error { return db.log.Sync(ctx, db.log.End()) })
+}
+
+// Flush writes the memtables of all tables to SSTables.
+func (db *DB) Flush(ctx context.Context) error {
+	return db.change(ctx, func(ctx context.Context) error { return db.scheduler.Flush(ctx, db.forest.Trees()...) })
+}
+
+// Compact runs [Table.Compact] on every table.
+func (db *DB) Compact(ctx context.Context) error {
+	return db.change(ctx, func(ctx context.Context) error {
+		for _, t := range db.forest.Trees() {
+			if err := db.scheduler.Compact(ctx, t); err != nil && t.Err() == nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Purge runs [Table.Purge] on every table, and also removes dropped tables from the commit log.
+func (db *DB) Purge(ctx context.Context) error {
+	return db.change(ctx, func(ctx context.Context) error { return db.scheduler.Purge(ctx) })
+}
+
+// WaitIdle returns once no flush, compaction or purge is running or due, or with the first that
+// fails. It does not flush memtables that have room.
+func (db *DB) WaitIdle(ctx context.Context) error { return db.change(ctx, db.scheduler.WaitIdle) }

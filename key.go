@@ -1,0 +1,238 @@
+package ebb
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/ebbdb/ebb/internal/batch"
+	"github.com/ebbdb/ebb/internal/catalog"
+	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// MaxKeySize is the most bytes in a serialized partition key, or in a row's clustering values.
+const MaxKeySize = batch.MaxKeySize
+
+// keyEncoder finds the key, or the range of keys, that some values give.
+type keyEncoder struct {
+	table  *catalog.Table
+	fields []*catalog.Field // of each value
+	// One more than the index of the value for each key column, and for each bound.
+	slots        [schema.MaxKeyColumns]int32
+	lower, upper int32
+	others       int // how many values are of no key column
+
+	partition []byte
+	prefix    int // how many clustering columns have a value
+	start     []byte
+	end       []byte // set only by slice
+	scratch   []byte
+}
+
+func (v *Value) appendTo(dst []byte) []byte {
+	if v.size > 0 {
+		return append(dst, v.inline[:v.size]...)
+	}
+	return append(dst, v.data...)
+}
+
+// bind matches values with the columns of t.
+func (e *keyEncoder) bind(t *catalog.Table, values []Value) error {
+	e.table, e.fields, e.scratch = t, e.fields[:0], e.scratch[:0]
+	e.lower, e.upper, e.others = 0, 0, 0
+	clear(e.slots[:t.PartitionSize+t.ClusteringSize])
+	for i := range values {
+		v := &values[i]
+		f, err := v.h.field(t)
+		if err != nil {
+			return err
+		}
+		if e.fields = append(e.fields, f); v.op == opInvalid {
+			return invalid("column %q: %s", f.Name, string(v.data))
+		}
+		if !f.Role.IsKey() {
+			e.others++
+			continue
+		}
+		slot, err := e.slotOf(f, v.op)
+		if err != nil {
+			return err
+		}
+		if *slot != 0 {
+			return invalid("column %q is given twice, or with a second bound on one side", f.Name)
+		}
+		*slot = int32(i + 1)
+	}
+	return nil
+}
+
+func (e *keyEncoder) slotOf(f *catalog.Field, op op) (*int32, error) {
+	switch {
+	case op == opIs && f.Role == schema.PartitionKey:
+		return &e.slots[f.Index], nil
+	case op == opIs:
+		return &e.slots[e.table.PartitionSize+f.Index], nil
+	case op > opAtMost:
+		return nil, invalid("column %q is a part of the key, so it needs a whole value and cannot be null", f.Name)
+	case f.Role == schema.PartitionKey:
+		return nil, invalid("column %q is a part of the partition key, which has no order to take a range of", f.Name)
+	case op == opAbove || op == opAtLeast:
+		return &e.lower, nil
+	}
+	return &e.upper, nil
+}
+
+// serialized returns a whole value, checked and in normal form.
+func (e *keyEncoder) serialized(f *catalog.Field, v *Value) ([]byte, error) {
+	b := v.data
+	if v.size > 0 {
+		e.scratch = append(e.scratch, v.inline[:]...)
+		b = e.scratch[len(e.scratch)-len(v.inline):][:v.size]
+	}
+	if v.h.trusted {
+		return b, nil
+	}
+	return normalize(f, &f.Type, b)
+}
+
+func normalize(f *catalog.Field, t *schema.Type, value []byte) (_ []byte, err error) {
+	if value == nil {
+		value = []byte{}
+	}
+	if t.Kind.IsScalar() {
+		err = t.Validate(value)
+	} else {
+		value, err = t.Normalize(value)
+	}
+	if err != nil {
+		return nil, inColumn(f, err)
+	}
+	return value, nil
+}
+
+// hasPartition reports whether any column of the partition key has a value.
+func (e *keyEncoder) hasPartition() bool {
+	for _, slot := range e.slots[:e.table.PartitionSize] {
+		if slot != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// encodePartition sets e.partition to the key as Cassandra serializes it.
+func (e *keyEncoder) encodePartition(values []Value) error {
+	key, size := e.partition[:0], e.table.PartitionSize
+	for i, slot := range e.slots[:size] {
+		f := &e.table.Fields[i]
+		if slot == 0 {
+			return invalid("the partition key column %q of table %s has no value", f.Name, e.table)
+		}
+		b, err := e.serialized(f, &values[slot-1])
+		if err != nil {
+			return err
+		}
+		if len(b) > MaxKeySize {
+			return tooLarge("the partition key", len(b), MaxKeySize)
+		}
+		if size == 1 {
+			key = append(key, b...)
+		} else {
+			key = append(append(binary.BigEndian.AppendUint16(key, uint16(len(b))), b...), 0)
+		}
+	}
+	if e.partition = key; len(key) > MaxKeySize {
+		return tooLarge("the partition key", len(key), MaxKeySize)
+	} else if len(key) == 0 {
+		return invalid("the partition key cannot be empty")
+	}
+	return nil
+}
+
+// encodePrefix sets e.start to the encoding of the leading clustering columns that have values.
+func (e *keyEncoder) encodePrefix(values []Value) (err error) {
+	t, size := e.table, 0
+	e.start, e.prefix = e.start[:0], 0
+	for i, slot := range e.slots[t.PartitionSize:][:t.ClusteringSize] {
+		if slot == 0 {
+			continue
+		}
+		if i != e.prefix {
+			return e.errGap(e.fields[slot-1])
+		}
+		if e.start, err = e.appendOrdered(e.start, values, slot, &size); err != nil {
+			return err
+		}
+		e.prefix++
+	}
+	return nil
+}
+
+// nextClustering returns the first clustering column that has no value.
+func (e *keyEncoder) nextClustering() *catalog.Field {
+	return &e.table.Fields[e.table.PartitionSize+e.prefix]
+}
+
+func (e *keyEncoder) errGap(f *catalog.Field) error {
+	return invalid("the clustering column %q can be given only if %q, which comes before it, has a value",
+		f.Name, e.nextClustering().Name)
+}
+
+// appendOrdered appends the encoding of the value in a slot, and adds its size to *size.
+func (e *keyEncoder) appendOrdered(dst []byte, values []Value, slot int32, size *int) ([]byte, error) {
+	f := e.fields[slot-1]
+	b, err := e.serialized(f, &values[slot-1])
+	if err != nil {
+		return nil, err
+	}
+	if *size += len(b); *size > MaxKeySize {
+		return nil, tooLarge("the clustering key", *size, MaxKeySize)
+	}
+	return f.Type.AppendOrdered(dst, b, f.Desc), nil
+}
+
+// whole reports whether the values name one row.
+func (e *keyEncoder) whole() bool { return e.prefix == e.table.ClusteringSize && !e.bounded() }
+
+func (e *keyEncoder) bounded() bool { return e.lower != 0 || e.upper != 0 }
+
+// slice turns e.start from the prefix into the start of the range that the values give, and sets e.end.
+func (e *keyEncoder) slice(values []Value) (err error) {
+	prefix := len(e.start)
+	e.end = append(append(e.end[:0], e.start...), row.Past)
+	for _, slot := range [...]int32{e.lower, e.upper} {
+		if slot == 0 {
+			continue
+		}
+		f, op := e.fields[slot-1], values[slot-1].op
+		if f.Index < e.prefix {
+			return invalid("column %q has both a value and a bound", f.Name)
+		} else if f.Index > e.prefix {
+			return e.errGap(f)
+		}
+		// A start that excludes its value lies past it, and so does an end that includes it.
+		bound, past := &e.end, op == opAtLeast || op == opAtMost
+		if (slot == e.lower) != f.Desc {
+			bound, past = &e.start, !past
+		}
+		if *bound, err = e.appendOrdered((*bound)[:prefix], values, slot, new(int)); err != nil {
+			return err
+		}
+		if past {
+			*bound = append(*bound, row.Past)
+		}
+	}
+	return nil
+}
+
+func (e *keyEncoder) emptySlice() bool { return bytes.Compare(e.start, e.end) >= 0 }
+
+// keyOnly refuses values that are of no key column.
+func (e *keyEncoder) keyOnly() error {
+	for i := 0; e.others > 0 && i < len(e.fields); i++ {
+		if f := e.fields[i]; !f.Role.IsKey() {
+			return invalid("rows are selected by their key, and column %q is no part of it", f.Name)
+		}
+	}
+	return nil
+}

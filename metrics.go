@@ -1,0 +1,193 @@
+package ebb
+
+import (
+	"time"
+
+	"github.com/ebbdb/ebb/compaction"
+	"github.com/ebbdb/ebb/internal/purge"
+	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/schedule"
+	"github.com/ebbdb/ebb/internal/tree"
+)
+
+// Metrics describes a database. Counts run from when it was opened, unless they say otherwise.
+type Metrics struct {
+	Tables []TableMetrics // in the order of their creation
+
+	MemtableBytes int64
+	CacheBytes    int64
+
+	LogBytes        int64 // on disk
+	LogBytesWritten int64
+	LogSyncs        int64
+	LogSyncTime     time.Duration
+
+	Stalls    int64 // times that a write waited for a flush
+	StallTime time.Duration
+
+	BackgroundFailures int64
+	// BackgroundError is the failure of a flush, compaction, purge or sync that is yet to be mended.
+	BackgroundError error
+}
+
+// TableMetrics describes a table.
+type TableMetrics struct {
+	Name  string // keyspace.table
+	Files []FileMetrics
+
+	Bytes         int64 // of the files
+	PlainBytes    int64 // of their rows before compression
+	MemtableBytes int64
+	// DeadBytes estimates how much of Bytes is expired values and tombstones.
+	DeadBytes int64
+	// PinnedBytes is the size of replaced files that an open read or snapshot keeps on disk.
+	PinnedBytes int64
+
+	// NextPurge is when the next purge is due, or zero if nothing is waiting for one.
+	NextPurge time.Time
+	// PurgeLateness is how far past its deadline the oldest dead data may be.
+	PurgeLateness time.Duration
+	// TTLDeletes counts a unit for each started KB of each stored version of a row that expiry has
+	// removed or changed, since the table was created.
+	TTLDeletes int64
+
+	Writes     int64 // rows, partition heads and ranges
+	WriteBytes int64
+	WriteUnits int64 // one for each started KB of each
+
+	Reads               int64
+	ReadUnits           int64 // one for each started 4 KB of each read, dead data included
+	FilesRead           int64 // summed over the reads
+	TombstonesRead      int64 // dead cells, and dead rows that have none
+	BloomNegatives      int64 // times that a filter spared a read a file
+	BloomFalsePositives int64 // times that it did not, and the partition was not there
+	CacheHits           int64
+	CacheMisses         int64
+
+	Flushes, FlushBytes          int64
+	Compactions, CompactionBytes int64 // bytes written
+	Purges, PurgeBytes           int64 // rewrites, and bytes written
+	FilesDroppedUnread           int64
+
+	PendingCompactions int
+	StrategyFailures   int64
+	StrategyRefusals   int64 // plans that did not pass vetting
+	// StrategyError says why size-tiered compaction stands in for the table's strategy, if it does.
+	StrategyError error
+}
+
+// FileMetrics describes an SSTable.
+type FileMetrics struct {
+	compaction.SSTable
+	Name      string
+	DeadBytes int64 // estimated
+	// Deadline is when what is dead in it, or will be, has to be gone; zero if there is nothing.
+	Deadline time.Time
+	// HeldBy names a file or memtable that may hold values which its tombstones hide, if it has any
+	// past their grace.
+	HeldBy string
+	// Damage is the corruption that keeps it out of compactions and purges, if any was found.
+	Damage error
+}
+
+func ratio(a, b int64) float64 { return float64(a) / float64(max(b, 1)) }
+
+// CompressionRatio returns the size of the files over that of their rows.
+func (m *TableMetrics) CompressionRatio() float64 { return ratio(m.Bytes, m.PlainBytes) }
+
+// WriteAmplification returns the bytes written to SSTables for each byte flushed.
+func (m *TableMetrics) WriteAmplification() float64 {
+	return ratio(m.FlushBytes+m.CompactionBytes+m.PurgeBytes, m.FlushBytes)
+}
+
+// ReadAmplification returns how many files a read has used on average.
+func (m *TableMetrics) ReadAmplification() float64 { return ratio(m.FilesRead, m.Reads) }
+
+// Metrics returns the state of the database and of each table.
+func (db *DB) Metrics() Metrics {
+	budget := db.pipeline.Stats()
+	m := Metrics{
+		MemtableBytes: budget.Memory, Stalls: budget.Stalls, StallTime: budget.StallTime,
+		CacheBytes: db.forest.Store().CacheSize(),
+	}
+	if !db.opts.readOnly {
+		log := db.log.Stats()
+		m.LogBytes, m.LogBytesWritten, m.LogSyncs, m.LogSyncTime = db.log.Size(), log.BytesWritten, log.Syncs, log.SyncTime
+		m.BackgroundFailures, m.BackgroundError = db.scheduler.Failures()
+	}
+	for _, t := range db.forest.Trees() {
+		m.Tables = append(m.Tables, (&Table{db: db, tree: t}).Metrics())
+	}
+	return m
+}
+
+// Metrics returns the state of the table.
+func (t *Table) Metrics() TableMetrics {
+	c, unflushed := &t.tree.Counters, t.db.pipeline.TableStats(t.tree)
+	m := TableMetrics{
+		Name: t.tree.Table().String(), MemtableBytes: unflushed.Memory, TTLDeletes: c.TTLDeletes.Load(),
+		Writes: unflushed.Mutations, WriteBytes: unflushed.Bytes, WriteUnits: unflushed.Units,
+		Flushes: c.Flushes.Load(), FlushBytes: c.FlushBytes.Load(),
+		Compactions: c.Compactions.Load(), CompactionBytes: c.CompactionBytes.Load(),
+		Purges: c.Purges.Load(), PurgeBytes: c.PurgeBytes.Load(), FilesDroppedUnread: c.DroppedUnread.Load(),
+	}
+	for i := range c.Reads {
+		m.addReads(&c.Reads[i])
+	}
+	work, release := t.tree.PinWork()
+	defer release()
+	if work.Version == nil {
+		return m
+	}
+	if !t.db.opts.readOnly {
+		s := t.db.scheduler.Strategy(t.tree)
+		m.PendingCompactions, m.StrategyFailures, m.StrategyRefusals = s.Pending, s.Failures, s.Refusals
+		if s.StandingIn {
+			m.StrategyError = s.LastError
+		}
+	}
+	m.addFiles(work, t.tree.Retired(), unflushed.OldestWrite, t.db.clock.Now())
+	return m
+}
+
+func (m *TableMetrics) addReads(c *tree.ReadCounters) {
+	m.Reads += c.Reads.Load()
+	m.ReadUnits += c.Units.Load()
+	m.FilesRead += c.Files.Load()
+	m.TombstonesRead += c.Tombstones.Load()
+	m.BloomNegatives += c.BloomNegatives.Load()
+	m.BloomFalsePositives += c.BloomMistakes.Load()
+	m.CacheHits += c.CacheHits.Load()
+	m.CacheMisses += c.CacheMisses.Load()
+}
+
+func (m *TableMetrics) addFiles(work tree.Work, retired []*tree.File, oldestWrite, now int64) {
+	rules, oldest := purge.For(work.Version.Table.Table), oldestWrite
+	for _, f := range work.Version.Files {
+		facts := &f.File.File
+		file := FileMetrics{
+			SSTable: schedule.Describe(f, rules, now), Name: f.Reader.Name(), Damage: f.Damage(),
+			DeadBytes: int64(rules.DeadShare(facts, now, false) * float64(f.Bytes)),
+			Deadline:  timeOf(rules.Deadline(rules.Since(facts))),
+		}
+		if file.Busy = work.Busy[f.ID]; min(rules.Rewritable(facts), rules.DeadAt(facts)) <= now {
+			file.HeldBy, _ = schedule.Holder(work.Version, f, now)
+		}
+		m.Files, oldest = append(m.Files, file), min(oldest, rules.Since(facts))
+		m.Bytes, m.PlainBytes, m.DeadBytes = m.Bytes+f.Bytes, m.PlainBytes+f.Stats.PlainBytes, m.DeadBytes+file.DeadBytes
+	}
+	for _, f := range retired {
+		m.PinnedBytes, oldest = m.PinnedBytes+f.Bytes, min(oldest, rules.Since(&f.File.File))
+	}
+	m.NextPurge = timeOf(min(schedule.NextPurge(work, now), rules.Start(oldestWrite)))
+	if deadline := rules.Deadline(oldest); deadline < now {
+		m.PurgeLateness = time.Duration(now-deadline) * time.Second
+	}
+}
+
+func timeOf(second int64) time.Time {
+	if second == row.Never {
+		return time.Time{}
+	}
+	return time.Unix(second, 0).UTC()
+}

@@ -1,0 +1,201 @@
+package ebb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/ebbdb/ebb/commitlog"
+	"github.com/ebbdb/ebb/internal/advisor"
+	"github.com/ebbdb/ebb/internal/clock"
+	"github.com/ebbdb/ebb/internal/commit"
+	"github.com/ebbdb/ebb/internal/fault"
+	"github.com/ebbdb/ebb/internal/manifest"
+	"github.com/ebbdb/ebb/internal/schedule"
+	"github.com/ebbdb/ebb/internal/tree"
+	"github.com/ebbdb/ebb/sstable"
+)
+
+// The parts of a database's directory, besides the manifest.
+const (
+	lockName  = "LOCK"
+	logDir    = "log"
+	tablesDir = "tables"
+)
+
+// reservedFiles is the part of the budget of open files that is for the log, the manifest and the lock.
+const reservedFiles = 10
+
+// Open opens the database in dir, creating it if need be, and recovers what a crash left in its log.
+func Open(dir string, opts ...Option) (*DB, error) {
+	o, err := newOptions(opts)
+	if err != nil {
+		return nil, err
+	}
+	db := &DB{
+		dir: dir, opts: o, scheduler: schedule.New(), altering: semaphore.NewWeighted(1),
+		resolver: advisor.NewResolver(o.strategies, 0),
+	}
+	db.closing, db.cancel = context.WithCancelCause(context.Background())
+	if err := db.open(); err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", dir, err), db.release())
+	}
+	return db, nil
+}
+
+func (db *DB) path(name string) string { return filepath.Join(db.dir, name) }
+
+func (db *DB) open() error {
+	if err := db.takeLock(); err != nil {
+		return err
+	}
+	m, err := db.loadManifest()
+	if err != nil {
+		return err
+	}
+	o := &db.opts
+	if o.resetClock {
+		m.Now = 0
+	}
+	db.clock = clock.New(o.clock, m.Now)
+	store := sstable.NewStore(o.fs, db.path(tablesDir), sstable.StoreOptions{
+		CacheSize: o.cacheSize, OpenFiles: o.openFiles - reservedFiles, Codecs: o.codecs,
+	})
+	db.forest = tree.NewForest(m, store, db.clock, db.scheduler.Wake)
+	db.pipeline = commit.New(commit.Config{
+		Forest: db.forest, Clock: db.clock, MemoryBudget: o.memtableBudget, LogLimit: o.logLimit,
+		Timestamp: m.Timestamp, Wake: db.scheduler.Wake,
+	})
+	next, err := db.replay(m)
+	if err != nil || o.readOnly {
+		return err
+	}
+	return db.start(next)
+}
+
+func (db *DB) takeLock() (err error) {
+	if db.dir == "" {
+		return invalid("the directory's name is empty")
+	}
+	if db.opts.readOnly {
+		// Locking would leave a file in a directory that is no database.
+		file, err := db.opts.fs.Open(db.path(manifest.JournalName))
+		if err != nil {
+			return fmt.Errorf("there is no database: %w", err)
+		}
+		_ = file.Close() // it was not written
+	} else if err := db.opts.fs.MkdirAll(db.dir); err != nil {
+		return err
+	}
+	if db.lock, err = db.opts.fs.Lock(db.path(lockName), db.opts.readOnly); errors.Is(err, ErrLocked) {
+		return fmt.Errorf("the database is in use by another process, or is already open in this one: %w", ErrLocked)
+	}
+	return err
+}
+
+// loadManifest reads the manifest, or makes an empty one if there is no data that needs one.
+func (db *DB) loadManifest() (*manifest.Manifest, error) {
+	m, err := manifest.Load(db.opts.fs, db.dir)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return m, err
+	}
+	for _, dir := range []string{logDir, tablesDir} {
+		if names, err := db.opts.fs.List(db.path(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		} else if len(names) > 0 {
+			return nil, fault.Corrupt(db.path(manifest.JournalName), 0, "it is missing, though "+db.path(dir)+" has files")
+		}
+	}
+	m = manifest.New(db.opts.fs, db.dir)
+	if err := m.Commit(&manifest.Edit{}); err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
+	return m, nil
+}
+
+// replay applies the records that are in no SSTable, and returns where the log goes on.
+func (db *DB) replay(m *manifest.Manifest) (commitlog.Position, error) {
+	var opts commitlog.ReplayOptions
+	if db.opts.skipLogDamage {
+		opts.SkipDamage = func(loss error) { db.opts.logger.Warn("skipped damage in the commit log", "error", loss) }
+	}
+	return commitlog.Replay(db.opts.fs, db.path(logDir), m.LogStart, opts, func(end commitlog.Position, record []byte) error {
+		written, err := db.pipeline.Replay(end, record, func(table uint32) bool { return end <= m.Tables[table].Flushed })
+		if err != nil {
+			return fault.Corrupt(db.path(logDir), int64(uint32(end)), fmt.Sprintf("the record that ends at %v: %v", end, err))
+		}
+		if !db.opts.resetClock {
+			db.clock.Raise(written)
+		}
+		return nil
+	})
+}
+
+// start makes the database writable.
+func (db *DB) start(next commitlog.Position) (err error) {
+	o := &db.opts
+	if err := o.fs.MkdirAll(db.path(tablesDir)); err != nil {
+		return err
+	}
+	if db.log, err = commitlog.Open(o.fs, db.path(logDir), next, commitlog.Options{
+		SegmentSize: min(o.logLimit/8, 32<<20), Now: time.Now,
+	}); err != nil {
+		return err
+	}
+	db.pipeline.Start(db.log, db.scheduler)
+	// The manifest as it was read may not be durable, so no file goes until it is committed anew.
+	if err := db.forest.Checkpoint(db.pipeline.Needed(), db.pipeline.Floor()); err != nil {
+		return err
+	}
+	if err := db.forest.RemoveStrays(); err != nil {
+		return err
+	}
+	db.scheduler.Start(schedule.Config{
+		Forest: db.forest, Pipeline: db.pipeline, Log: db.log, Clock: db.clock, Resolver: db.resolver,
+		Logger: o.logger, SyncPeriod: o.syncPeriod, PurgeRate: o.purgeRate, Manual: o.manual,
+		FreeSpace: func() (int64, error) { return o.fs.FreeSpace(db.dir) },
+	})
+	return nil
+}
+
+// Close stops background work, flushes every table and unlocks the directory. Calls under way end
+// with [ErrClosed]. If it fails, the database is closed all the same, and its log has what it had.
+func (db *DB) Close() error {
+	db.mu.Lock()
+	closed := db.closing.Err() != nil
+	db.cancel(ErrClosed)
+	db.mu.Unlock()
+	if closed {
+		return ErrClosed
+	}
+	db.pipeline.Stop()
+	if db.opts.readOnly {
+		db.calls.Wait()
+		return db.release()
+	}
+	db.scheduler.Stop()
+	db.calls.Wait()
+	db.pipeline.Retire()
+	err := db.scheduler.Flush(context.Background(), db.forest.Trees()...)
+	return errors.Join(err, db.forest.Checkpoint(0, db.pipeline.Floor()), db.release())
+}
+
+// release closes whatever has been opened.
+func (db *DB) release() (err error) {
+	db.cancel(ErrClosed)
+	if db.log != nil {
+		err = db.log.Close()
+	}
+	if db.forest != nil {
+		err = errors.Join(err, db.forest.Close())
+	}
+	if db.lock != nil {
+		err = errors.Join(err, db.lock.Close())
+	}
+	return err
+}

@@ -1,0 +1,129 @@
+package ebb
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/ebbdb/ebb/compaction"
+	"github.com/ebbdb/ebb/compression"
+	"github.com/ebbdb/ebb/vfs"
+)
+
+// Option changes how [Open] opens a database. None is stored.
+type Option func(*options)
+
+type options struct {
+	fs          vfs.FS
+	clock       func() time.Time
+	logger      *slog.Logger
+	strategies  map[string]compaction.Strategy
+	codecs      map[string]compression.Factory
+	datacenters []string
+
+	memtableBudget, cacheSize, logLimit, purgeRate int64
+	openFiles                                      int
+	syncPeriod                                     time.Duration
+
+	noSync, readOnly, keyspacesMode, resetClock, skipLogDamage bool
+	manual                                                     bool // tests take each background step
+}
+
+func newOptions(opts []Option) (options, error) {
+	o := options{
+		fs: vfs.OS(), clock: time.Now, logger: slog.New(slog.DiscardHandler),
+		memtableBudget: 128 << 20, cacheSize: 256 << 20, logLimit: 1 << 30, purgeRate: 64 << 20,
+		openFiles: 512, syncPeriod: time.Second,
+	}
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&o)
+		}
+	}
+	switch {
+	case o.fs == nil || o.clock == nil || o.logger == nil:
+		return o, invalid("the file system, the clock and the logger cannot be nil")
+	case o.memtableBudget < 4<<10 || o.memtableBudget > 4<<30:
+		return o, invalid("the memtable budget must be from 4 KiB to 4 GiB, not %d bytes", o.memtableBudget)
+	case o.logLimit < 4<<10:
+		return o, invalid("the log limit must be at least 4 KiB, not %d bytes", o.logLimit)
+	case o.openFiles < 2*reservedFiles:
+		return o, invalid("at least %d open files are needed, not %d", 2*reservedFiles, o.openFiles)
+	case o.cacheSize < 0 || o.purgeRate <= 0 || o.syncPeriod <= 0:
+		return o, invalid("the cache size cannot be negative, and the purge rate and the sync period must be positive")
+	}
+	return o, nil
+}
+
+// WithFS sets the file system. [vfs.NewMem] gives a database in memory.
+func WithFS(fs vfs.FS) Option { return func(o *options) { o.fs = fs } }
+
+// WithClock replaces [time.Now] as the source of timestamps and of the time that expiry goes by.
+// Background work looks at it a few times a second, and [DB.WaitIdle] at once.
+func WithClock(now func() time.Time) Option { return func(o *options) { o.clock = now } }
+
+// WithLogger sets where flushes, compactions, purges, stalls and background errors are logged.
+// By default they are not.
+func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.logger = logger } }
+
+// WithMemtableBudget sets the memory for the memtables of all tables: 128 MiB by default.
+// A flush starts when half is in use, and writers wait when all is.
+func WithMemtableBudget(bytes int64) Option { return func(o *options) { o.memtableBudget = bytes } }
+
+// WithCacheSize sets the memory for cached data: 256 MiB by default.
+func WithCacheSize(bytes int64) Option { return func(o *options) { o.cacheSize = bytes } }
+
+// WithLogLimit sets the most disk that the commit log takes: 1 GiB by default.
+func WithLogLimit(bytes int64) Option { return func(o *options) { o.logLimit = bytes } }
+
+// WithOpenFiles sets the most files that are open at once: 512 by default.
+func WithOpenFiles(n int) Option { return func(o *options) { o.openFiles = n } }
+
+// WithPurgeRate sets how many bytes of rows a second a background purge goes through, unless it is
+// late: 64 MiB by default.
+func WithPurgeRate(bytes int64) Option { return func(o *options) { o.purgeRate = bytes } }
+
+// WithNoSync makes every commit behave like [Batch.CommitNoSync].
+func WithNoSync() Option { return func(o *options) { o.noSync = true } }
+
+// WithSyncPeriod sets how often commits that skip the wait are made durable: every second by default.
+func WithSyncPeriod(period time.Duration) Option { return func(o *options) { o.syncPeriod = period } }
+
+// WithStrategies adds compaction strategies by class name. One may replace a built-in.
+func WithStrategies(strategies map[string]compaction.Strategy) Option {
+	return func(o *options) { o.strategies = merged(o.strategies, strategies) }
+}
+
+// WithCodecs adds compressors by class name. Files that use one can be read only while it is given.
+func WithCodecs(codecs map[string]compression.Factory) Option {
+	return func(o *options) { o.codecs = merged(o.codecs, codecs) }
+}
+
+func merged[V any](into, from map[string]V) map[string]V {
+	if into == nil {
+		into = map[string]V{}
+	}
+	for name, v := range from {
+		into[name] = v
+	}
+	return into
+}
+
+// WithDatacenters sets the names that a replication_factor expands to: "datacenter1" by default.
+// Ebb stores replication settings for a database built on it, and itself holds one copy.
+func WithDatacenters(names ...string) Option { return func(o *options) { o.datacenters = names } }
+
+// WithKeyspacesMode refuses a write with a TTL unless its table has TTL enabled, as Amazon
+// Keyspaces does.
+func WithKeyspacesMode() Option { return func(o *options) { o.keyspacesMode = true } }
+
+// WithReadOnly opens an existing database without changing its files. Other readers may share it.
+func WithReadOnly() Option { return func(o *options) { o.readOnly = true } }
+
+// WithClockReset forgets the latest time that the database has seen. Its time never falls, so after
+// the clock was wrongly far ahead nothing expires until this is used, once. What had expired only
+// by the wrong time shows again, unless it has been purged.
+func WithClockReset() Option { return func(o *options) { o.resetClock = true } }
+
+// WithSkipLogDamage opens a database whose commit log is damaged, and logs what it skips. Those
+// writes are lost, and if any was a deletion, what it deleted comes back.
+func WithSkipLogDamage() Option { return func(o *options) { o.skipLogDamage = true } }

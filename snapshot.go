@@ -1,0 +1,145 @@
+package ebb
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/ebbdb/ebb/internal/commit"
+	"github.com/ebbdb/ebb/internal/read"
+	"github.com/ebbdb/ebb/internal/tree"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Snapshot is some tables at one moment, for [Query.At]: their definitions, their data, and the time
+// that expiry goes by. It keeps their memtables in memory and their files on disk until it is closed.
+type Snapshot struct {
+	db   *DB
+	seq  uint64
+	now  int64
+	lock *commit.Lock // of a read-modify-write
+
+	mu       sync.RWMutex
+	versions map[*tree.Tree]*tree.Version // nil once it is closed
+}
+
+// Snapshot takes a snapshot of the given tables, or with none, of all.
+func (db *DB) Snapshot(tables ...*Table) (*Snapshot, error) {
+	trees := make([]*tree.Tree, len(tables))
+	for i, t := range tables {
+		if t == nil || t.db != db {
+			return nil, invalid("a table is nil, or of another database")
+		}
+		trees[i] = t.tree
+	}
+	s := &Snapshot{db: db, versions: map[*tree.Tree]*tree.Version{}}
+	err := context.Cause(db.closing)
+	db.pipeline.Exclusive(func() {
+		if len(trees) == 0 {
+			trees = db.forest.Trees()
+		}
+		for i := 0; i < len(trees) && err == nil; i++ {
+			err = s.add(trees[i])
+		}
+		s.seq = db.pipeline.Visible()
+	})
+	if s.now = db.clock.Now(); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Snapshot) add(t *tree.Tree) error {
+	if s.versions[t] != nil {
+		return nil
+	}
+	v, err := t.Pin()
+	if err == nil {
+		s.versions[t] = v
+	}
+	return err
+}
+
+// Close lets go of the snapshot. Queries that are running on it go on.
+func (s *Snapshot) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, v := range s.versions {
+		v.Release()
+	}
+	s.versions = nil
+}
+
+// pin returns a table as s has it, or as it is now if s is nil. The caller releases the version.
+func (s *Snapshot) pin(t *Table) (read.Snapshot, error) {
+	if s == nil {
+		// In this order, the sources have all that was committed before the call, and nothing has
+		// been dropped from them that is alive at the time.
+		v, err := t.tree.Pin()
+		return read.Snapshot{Tree: t.tree, Version: v, Seq: t.db.pipeline.Visible(), Now: t.db.clock.Now()}, err
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.versions == nil || s.db.closing.Err() != nil {
+		return read.Snapshot{}, fmt.Errorf("the snapshot or its %w", ErrClosed)
+	}
+	v := s.versions[t.tree]
+	if v == nil {
+		return read.Snapshot{}, invalid("the snapshot does not have table %s", t.tree.Table())
+	}
+	v.Retain()
+	return read.Snapshot{Tree: t.tree, Version: v, Seq: s.seq, Now: s.now}, nil
+}
+
+func (s *Snapshot) see(timestamp int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.versions != nil {
+		s.lock.Seen = max(s.lock.Seen, timestamp)
+	}
+}
+
+// modification is the partition that a read-modify-write may write to.
+type modification struct {
+	table     uint32
+	partition []byte
+}
+
+// Modify reads and writes the query's partition atomically. It calls modify once, while all other
+// writes to the partition wait, and commits b unless modify returns an error.
+//
+// Read with [Query.At] of s, which has the table. The batch may write only to that partition, and
+// its timestamp lies above all that was read, so it takes effect whatever clocks wrote before.
+// Neither s nor b may be used after modify returns.
+func (q Query) Modify(ctx context.Context, modify func(s *Snapshot, b *Batch) error) error {
+	if q.err != nil {
+		return q.err
+	}
+	if q.table == nil || q.scan || modify == nil {
+		return invalid("Modify needs a query of one partition, and a function")
+	}
+	db := q.table.db
+	partition, _ := q.keys.copyTo(new([]byte))
+	lock, err := db.pipeline.Lock(ctx, q.table.tree.ID, schema.Token(partition))
+	if err != nil {
+		return err
+	}
+	defer db.pipeline.Unlock(lock)
+	s, err := db.Snapshot(q.table)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	b := db.NewBatch()
+	s.lock, b.modify = lock, &modification{table: q.table.tree.ID, partition: partition}
+	if err := modify(s, b); err != nil {
+		return err
+	}
+	if s.Close(); b.err == nil && b.Size() == 0 && !db.opts.noSync && !db.opts.readOnly {
+		// The caller acts on what it read, which a crash must then not undo.
+		db.pipeline.Unlock(lock)
+		return db.log.Sync(ctx, db.log.End())
+	}
+	return b.commit(ctx, commit.Options{Sync: true, Lock: lock})
+}

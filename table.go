@@ -1,0 +1,110 @@
+package ebb
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/ebbdb/ebb/internal/tree"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Table is a handle to a table. It follows the table through changes of its definition, and once
+// the table is dropped its methods fail with [ErrNotFound], even if another takes the name.
+type Table struct {
+	db   *DB
+	tree *tree.Tree
+}
+
+func splitName(name string) (keyspace, table string, err error) {
+	keyspace, table, ok := strings.Cut(name, ".")
+	if !ok {
+		return "", "", invalid("the table name %q must have the form keyspace.table", name)
+	}
+	return keyspace, table, nil
+}
+
+// Table returns the table named "keyspace.table".
+func (db *DB) Table(name string) (*Table, error) {
+	keyspace, table, err := splitName(name)
+	if err != nil {
+		return nil, err
+	}
+	if db.closing.Err() != nil {
+		return nil, ErrClosed
+	}
+	if def := db.Schema().Table(keyspace, table); def != nil {
+		if t := db.forest.Tree(def.ID); t != nil {
+			return &Table{db: db, tree: t}, nil
+		}
+	}
+	return nil, fmt.Errorf("table %q: %w", name, ErrNotFound)
+}
+
+// Definition returns the table's current definition. The caller must not change it.
+func (t *Table) Definition() *schema.Table { return t.tree.Table().Table }
+
+// change runs work on a table that still exists.
+func (t *Table) change(ctx context.Context, do func(context.Context, *tree.Tree) error) error {
+	return t.db.change(ctx, func(ctx context.Context) error {
+		if err := t.tree.Err(); err != nil {
+			return err
+		}
+		return do(ctx, t.tree)
+	})
+}
+
+func (t *Table) alter(ctx context.Context, changes ...schema.Change) error {
+	_, _, err := t.db.apply(ctx, t.tree.Err, changes)
+	return err
+}
+
+// Alter adds columns, given by [Columns] and [Statics], and changes options.
+func (t *Table) Alter(ctx context.Context, opts ...TableOption) error {
+	def, spec := t.Definition(), newTableSpec(opts)
+	if spec.err != nil {
+		return spec.err
+	}
+	changes := []schema.Change{schema.AlterTable{Keyspace: def.Keyspace, Name: def.Name, Options: spec.edit}}
+	if len(spec.columns) > 0 {
+		changes = append(changes, schema.AddColumns{Keyspace: def.Keyspace, Table: def.Name, Columns: spec.columns})
+	}
+	return t.alter(ctx, changes...)
+}
+
+// DropColumns removes columns. Their data never shows again, and leaves the disk like deleted data.
+func (t *Table) DropColumns(ctx context.Context, columns ...AnyColumn) error {
+	def, spec := t.Definition(), newTableSpec([]TableOption{Columns(columns...)})
+	if spec.err != nil {
+		return spec.err
+	}
+	change := schema.DropColumns{Keyspace: def.Keyspace, Table: def.Name}
+	for _, c := range spec.columns {
+		change.Columns = append(change.Columns, c.Name)
+	}
+	return t.alter(ctx, change)
+}
+
+// Drop removes the table and its files.
+func (t *Table) Drop(ctx context.Context) error {
+	def := t.Definition()
+	return t.alter(ctx, schema.DropTable{Keyspace: def.Keyspace, Name: def.Name})
+}
+
+// Truncate removes all rows and the table's files. Later writes show whatever their timestamps.
+func (t *Table) Truncate(ctx context.Context) error { return t.change(ctx, t.db.scheduler.Truncate) }
+
+// Flush writes the table's memtable to SSTables.
+func (t *Table) Flush(ctx context.Context) error {
+	return t.change(ctx, func(ctx context.Context, of *tree.Tree) error { return t.db.scheduler.Flush(ctx, of) })
+}
+
+// Compact flushes the table, and merges its files as far as its strategy's layout allows.
+func (t *Table) Compact(ctx context.Context) error { return t.change(ctx, t.db.scheduler.Compact) }
+
+// Purge removes now all that may go: expired and deleted values, dropped columns, and tombstones
+// past their grace, from the table's files and from the commit log. A file that a read still has
+// open goes when that ends.
+func (t *Table) Purge(ctx context.Context) error {
+	return t.change(ctx, func(ctx context.Context, of *tree.Tree) error { return t.db.scheduler.Purge(ctx, of) })
+}
