@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/internal/manifest"
+)
+
+// databaseFlags is embedded first in the commands that open a database, so
+// that DIR is their first argument.
+type databaseFlags struct {
+	Dir string `arg:"" help:"The database's directory."`
+
+	Plugins       pluginFlags `embed:"" group:"Database"`
+	Keyspaces     bool        `group:"Database" help:"Refuse a write with a TTL unless its table has TTL enabled, as Amazon Keyspaces does."`
+	Datacenters   []string    `group:"Database" placeholder:"NAME" help:"The datacenters that a replication_factor expands to (datacenter1)."`
+	Verbose       bool        `group:"Database" short:"v" help:"Log flushes, compactions and purges to standard error."`
+	ResetClock    bool        `group:"Database" help:"Forget the latest time the database has seen, after the clock was wrongly ahead."`
+	SkipLogDamage bool        `group:"Database" help:"Open despite damage in the commit log. The damaged writes are lost."`
+}
+
+// An openMode says what a command may do to a database.
+type openMode int
+
+const (
+	openOrCreate openMode = iota
+	openExisting
+	openReadOnly
+)
+
+// withDatabase opens the database, calls use, and closes the database.
+func (f *databaseFlags) withDatabase(ctx context.Context, mode openMode, use func(*ebb.DB) error) error {
+	if mode != openOrCreate {
+		if _, err := os.Stat(filepath.Join(f.Dir, manifest.JournalName)); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("there is no database in %s: it has no %s", f.Dir, manifest.JournalName)
+		}
+	}
+	strategies, stopPlugins, err := f.Plugins.loadPlugins(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopPlugins()
+
+	db, err := ebb.Open(f.Dir, append(f.options(mode), ebb.WithStrategies(strategies))...)
+	if err != nil {
+		return err
+	}
+	err = use(db)
+	return errors.Join(err, db.Close())
+}
+
+func (f *databaseFlags) options(mode openMode) []ebb.Option {
+	options := []ebb.Option{ebb.WithLogger(f.logger())}
+	addIf := func(wanted bool, option ebb.Option) {
+		if wanted {
+			options = append(options, option)
+		}
+	}
+	addIf(mode == openReadOnly, ebb.WithReadOnly())
+	addIf(f.Keyspaces, ebb.WithKeyspacesMode())
+	addIf(len(f.Datacenters) > 0, ebb.WithDatacenters(f.Datacenters...))
+	addIf(f.ResetClock, ebb.WithClockReset())
+	addIf(f.SkipLogDamage, ebb.WithSkipLogDamage())
+	return options
+}
+
+// logger shows warnings and errors, and with --verbose all background work.
+func (f *databaseFlags) logger() *slog.Logger {
+	if f.Verbose {
+		return slog.New(slog.NewTextHandler(os.Stderr, nil))
+	}
+	return warnings()
+}
