@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"io"
 	"math"
 	"slices"
 	"sync"
@@ -126,7 +127,8 @@ func Open(fsys vfs.FS, dir string, next Position, opts Options) (*Log, error) {
 var errOutOfSegments = fmt.Errorf("%w: the commit log has used all its segment numbers", fault.ErrTooLarge)
 
 // inherit takes over a segment of an earlier run. If that run was killed, what
-// was just replayed may not be on the disk yet.
+// was just replayed may not be on the disk yet. If it ended in a failed sync,
+// the system may even take those pages for clean, so they are written again.
 func (l *Log) inherit(number uint32) error {
 	f, err := l.fs.OpenReadWrite(segmentPath(l.dir, number))
 	if err != nil {
@@ -135,6 +137,9 @@ func (l *Log) inherit(number uint32) error {
 	size, err := f.Size()
 	l.segments = append(l.segments, segment{segmentHeader{number: number}, size, true})
 	l.size.Add(size)
+	if err == nil {
+		_, err = io.Copy(io.NewOffsetWriter(f, 0), io.NewSectionReader(f, 0, size))
+	}
 	return errors.Join(err, f.Sync(), f.Close())
 }
 

@@ -277,9 +277,9 @@ func TestAFailedSyncIsPermanent(t *testing.T) {
 	}
 	wantRecords(t, mem.Crash(), "A")
 
-	// A reopen can still read B from the system's cache, but cannot save it.
+	// A reopen can still read B from the system's cache, so it must save it.
 	check(t, open(t, mem, 0).Close())
-	wantRecords(t, mem.Crash(), "A")
+	wantRecords(t, mem.Crash(), "A", "B")
 }
 
 func BenchmarkCommit(b *testing.B) {
