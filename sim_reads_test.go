@@ -1,0 +1,226 @@
+package ebb_test
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// simOrder is the partitions in the order of their tokens.
+var simOrder = slices.SortedFunc(slices.Values([]int{0, 1, 2, 3, 4}), func(a, b int) int {
+	token := func(p int) int64 { return schema.Token(binary.BigEndian.AppendUint32(nil, uint32(p))) }
+	return cmp.Compare(token(a), token(b))
+})
+
+func simRowOf(r *ebb.Row, def *schema.Table) simRow {
+	out := simRow{p: int(simP.Get(r)), c1: simStatic}
+	if c1, ok := simC1.Lookup(r); ok {
+		out.c1, out.c2 = int(c1), len(simC2.Get(r))
+	}
+	var cells []string
+	for name, column := range simTexts {
+		if def.Column(name) == nil {
+			continue
+		}
+		if value, ok := column.Lookup(r); ok {
+			timestamp, _ := column.WriteTime(r)
+			ttl, _ := column.TTL(r)
+			cells = append(cells, simCell(name, simWhole, value, timestamp, int64(ttl/time.Second)))
+		}
+	}
+	if def.Column("m") != nil {
+		for _, e := range simM.Elements(r) {
+			cells = append(cells, simCell("m", int(binary.BigEndian.Uint32(e.Key)), string(e.Value), e.WriteTime, int64(e.TTL/time.Second)))
+		}
+	}
+	out.cells = simJoin(cells)
+	return out
+}
+
+// rows runs a query, whole or in pages.
+func (w *simWorld) rows(q ebb.Query, def *schema.Table) (rows []simRow) {
+	page := simPick(w, 1000, 1000, 1, 7)
+	w.withoutFaults(func() {
+		var position []byte
+		for n := page; n == page; {
+			n = 0
+			for r, err := range q.Limit(page).Resume(position).Rows(w.ctx) {
+				w.must(err)
+				rows, position, n = append(rows, simRowOf(r, def)), r.Position(), n+1
+			}
+		}
+	})
+	return rows
+}
+
+func (w *simWorld) allRows(t *simTable) (rows []simRow) {
+	for _, p := range simOrder {
+		rows = append(rows, t.partition(p, w.now.Unix())...)
+	}
+	return rows
+}
+
+func simDifference(what string, got, want []simRow) string {
+	for i := range max(len(got), len(want)) {
+		if i >= len(got) || i >= len(want) || got[i] != want[i] {
+			return fmt.Sprintf("%s differs at row %d:\n got %v\nwant %v", what, i, got[i:min(i+1, len(got))], want[i:min(i+1, len(want))])
+		}
+	}
+	return ""
+}
+
+func (w *simWorld) expect(what string, got, want []simRow) {
+	if difference := simDifference(what, got, want); difference != "" {
+		w.failf("%s", difference)
+	}
+}
+
+// query checks a few random slices of a partition, or of all.
+func (w *simWorld) query() {
+	t := simPick(w, w.tables...)
+	if !t.exists {
+		return
+	}
+	table, partitions := w.table(w.db, t.name), simOrder
+	if !w.oneIn(4) {
+		partitions = []int{w.random.IntN(simPartitions)}
+	}
+	var all [][]simRow
+	for _, p := range partitions {
+		all = append(all, t.partition(p, w.now.Unix()))
+	}
+	for range 8 {
+		w.Operations++
+		values, covers := w.selection(w.random.IntN(simC1s), w.random.IntN(simC2s))
+		q, reverse, each := table.Scan(values...), w.oneIn(2), simPick(w, 1000, 1000, 2)
+		if len(partitions) == 1 {
+			q = table.Partition(append(values, simP.Is(int32(partitions[0])))...)
+		}
+		if q = q.PerPartitionLimit(each); reverse {
+			q = q.Reverse()
+		}
+		var want []simRow
+		for _, rows := range all {
+			rows = slices.DeleteFunc(slices.Clone(rows), func(r simRow) bool { return !covers(r.c1, r.c2) })
+			if reverse {
+				slices.Reverse(rows)
+			}
+			want = append(want, rows[:min(each, len(rows))]...)
+		}
+		w.expect(fmt.Sprintf("the last slice of %s %v, reverse %v,", t.name, partitions, reverse), w.rows(q, table.Definition()), want)
+		w.checkPoint(table, q, want)
+		w.history = w.history[:len(w.history)-1]
+	}
+}
+
+// checkPoint reads the first row of a query without resuming, which for a whole key is a point read.
+func (w *simWorld) checkPoint(table *ebb.Table, q ebb.Query, want []simRow) {
+	w.withoutFaults(func() {
+		var got []simRow
+		var r ebb.Row
+		found, err := q.First(w.ctx, &r)
+		if w.must(err); found {
+			got = append(got, simRowOf(&r, table.Definition()))
+		}
+		w.expect("the first row of the last slice", got, want[:min(1, len(want))])
+	})
+}
+
+type simSnapshot struct {
+	*ebb.Snapshot
+	table *ebb.Table
+	def   *schema.Table
+	rows  []simRow
+}
+
+// snapshot takes a snapshot, which must give the same rows whatever happens until it is closed.
+func (w *simWorld) snapshot() {
+	if t := simPick(w, w.tables...); t.exists {
+		w.logf("snapshot %s", t.name)
+		s, err := w.db.Snapshot()
+		w.must(err)
+		table := w.table(w.db, t.name)
+		w.snapshots = append(w.snapshots, simSnapshot{s, table, table.Definition(), w.allRows(&t)})
+	}
+}
+
+func (w *simWorld) closeSnapshots() {
+	for _, s := range w.snapshots {
+		w.expect("a snapshot of "+s.def.String(), w.rows(s.table.Scan().At(s.Snapshot), s.def), s.rows)
+		s.Close()
+	}
+	w.snapshots = nil
+}
+
+// settle lets the background work end, and checks everything.
+func (w *simWorld) settle() {
+	w.logf("wait until idle")
+	w.closeSnapshots()
+	if err := w.db.WaitIdle(w.ctx); err != nil {
+		w.recover(err)
+		return
+	}
+	for i := range w.tables {
+		if difference := w.differs(w.db, i, w.event, w.event); difference != "" {
+			w.failf("%s", difference)
+		}
+	}
+	if w.fault == nil {
+		w.checkNoStrays(w.db, w.disk)
+	}
+	w.checkGone(false)
+}
+
+var simValuePattern = regexp.MustCompile(`<\d{7}>`)
+
+// checkGone searches the files for values that have been dead for their deadline, or at all after a purge.
+func (w *simWorld) checkGone(purged bool) {
+	if !w.plain {
+		return
+	}
+	found := w.storedValues()
+	for _, t := range w.tables {
+		check := func(value string, died func() int64) {
+			if len(value) == 0 || found[value[:9]] == "" {
+				return
+			}
+			if age := w.now.Unix() - died(); age >= t.within || purged && age >= 0 {
+				w.failf("%.9s of %s has been dead for %d s, and is still in %s", value, t.name, age, found[value[:9]])
+			}
+		}
+		for i := range t.facts {
+			check(t.facts[i].value, func() int64 { return t.died(&t.facts[i]) })
+		}
+		for value, when := range t.removed {
+			check(value, func() int64 { return when })
+		}
+	}
+}
+
+// storedValues returns the name of a file for each value that is in one.
+func (w *simWorld) storedValues() map[string]string {
+	found := map[string]string{}
+	for _, dir := range []string{simDir + "/log", simDir + "/tables"} {
+		names, err := w.disk.List(dir)
+		w.must(err)
+		for _, name := range names {
+			f, err := w.disk.Open(dir + "/" + name)
+			w.must(err)
+			size, err := f.Size()
+			w.must(err)
+			data := make([]byte, size)
+			_, err = f.ReadAt(data, 0)
+			w.must(cmp.Or(err, f.Close()))
+			for _, value := range simValuePattern.FindAll(data, -1) {
+				found[string(value)] = name
+			}
+		}
+	}
+	return found
+}
