@@ -74,7 +74,8 @@ func Marshal(t *schema.Type, x any) ([]byte, error) {
 
 func marshal(dst []byte, t *schema.Type, x any) ([]byte, error) {
 	if text, ok := x.(string); ok && !t.Kind.IsScalar() {
-		return parseLiteral(t, text)
+		v, err := parseLiteral(t, text)
+		return append(dst, v...), err
 	}
 	return value.Marshal(dst, t, x)
 }

@@ -1,0 +1,118 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/cql/internal/ddl"
+	"github.com/ebbdb/ebb/cql/internal/syntax"
+	"github.com/ebbdb/ebb/cql/internal/term"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// planOther plans a statement that neither reads nor writes rows. Its names are looked up when it runs.
+func (p *Plan) planOther(statement syntax.Statement) {
+	s := &p.scope
+	switch st := statement.(type) {
+	case *syntax.Use:
+		p.other = func(context.Context) (Outcome, error) { return s.use(st.Keyspace) }
+	case *syntax.Maintain:
+		p.other = func(ctx context.Context) (Outcome, error) { return Outcome{}, s.maintain(ctx, st) }
+	case *syntax.Describe:
+		for _, name := range []string{"keyspace_name", "type", "name", "create_statement"} {
+			p.Columns = append(p.Columns, Column{Keyspace: "system", Table: "describe", Name: name, Type: term.Of(schema.Text)})
+		}
+		if ddl.Lists(st.Object) {
+			p.Columns = p.Columns[:3]
+		}
+		p.other = func(context.Context) (Outcome, error) { return s.describe(st, len(p.Columns)) }
+	default:
+		p.other = func(ctx context.Context) (Outcome, error) { return s.define(ctx, st) }
+	}
+}
+
+func (s *Scope) isVirtual(keyspace string) bool {
+	return slices.ContainsFunc(s.Virtual, func(v *Virtual) bool { return v.definition.Keyspace == keyspace })
+}
+
+// checkWritable keeps Cassandra's own keyspaces free for a server's virtual tables.
+func (s *Scope) checkWritable(keyspace string) error {
+	keyspace = cmp.Or(keyspace, s.Keyspace)
+	reserved := keyspace == "system" || keyspace == "system_schema" || keyspace == "system_virtual_schema"
+	if (reserved || s.isVirtual(keyspace)) && s.Schema.Keyspace(keyspace) == nil {
+		return syntax.Unauthorizedf("keyspace %s is not user-modifiable", keyspace)
+	}
+	return nil
+}
+
+func (s *Scope) use(keyspace string) (Outcome, error) {
+	if _, err := s.Lookup(keyspace); err != nil && !s.isVirtual(keyspace) {
+		return Outcome{}, err
+	}
+	return Outcome{Keyspace: keyspace}, nil
+}
+
+func (s *Scope) define(ctx context.Context, statement syntax.Statement) (Outcome, error) {
+	change, effect, err := s.Change(statement)
+	if err = cmp.Or(err, s.checkWritable(effect.Keyspace)); err != nil {
+		return Outcome{}, err
+	}
+	before, after, err := s.DB.Apply(ctx, change)
+	if err != nil || before == after {
+		return Outcome{}, err
+	}
+	return Outcome{Effect: &effect}, nil
+}
+
+func (s *Scope) describe(st *syntax.Describe, width int) (Outcome, error) {
+	descriptions, err := s.Describe(st)
+	rows := &listed{}
+	for _, d := range descriptions {
+		rows.rest = append(rows.rest, [][]byte{[]byte(d.Keyspace), []byte(d.Type), []byte(d.Name), []byte(d.Create)}[:width])
+	}
+	return Outcome{Rows: rows}, err
+}
+
+var (
+	databaseJobs = map[syntax.Job]func(*ebb.DB, context.Context) error{
+		syntax.Flush: (*ebb.DB).Flush, syntax.Compact: (*ebb.DB).Compact, syntax.Purge: (*ebb.DB).Purge,
+	}
+	tableJobs = map[syntax.Job]func(*ebb.Table, context.Context) error{
+		syntax.Flush: (*ebb.Table).Flush, syntax.Compact: (*ebb.Table).Compact, syntax.Purge: (*ebb.Table).Purge,
+		syntax.Truncate: (*ebb.Table).Truncate,
+	}
+)
+
+func (s *Scope) maintain(ctx context.Context, st *syntax.Maintain) error {
+	if st.Table.Name == "" {
+		return databaseJobs[st.Job](s.DB, ctx)
+	}
+	if err := s.checkWritable(st.Table.Keyspace); err != nil {
+		return err
+	}
+	t, _, err := s.open(st.Table, nil)
+	if err != nil {
+		return err
+	}
+	return tableJobs[st.Job](t.handle, ctx)
+}
+
+// listed is rows that are all in memory, and come as one page.
+type listed struct {
+	row  [][]byte
+	rest [][][]byte
+}
+
+func (l *listed) Next() (bool, error) {
+	if len(l.rest) == 0 {
+		return false, nil
+	}
+	l.row, l.rest = l.rest[0], l.rest[1:]
+	return true, nil
+}
+
+func (l *listed) Row() [][]byte       { return l.row }
+func (l *listed) PagingState() []byte { return nil }
+func (l *listed) Close()              {}

@@ -1,0 +1,176 @@
+package exec
+
+import (
+	"encoding/binary"
+
+	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/cql/internal/syntax"
+	"github.com/ebbdb/ebb/cql/internal/term"
+	"github.com/ebbdb/ebb/cql/internal/value"
+	"github.com/ebbdb/ebb/schema"
+)
+
+type action uint8
+
+const (
+	setWhole   action = iota // c = v
+	setElement               // c[key] = v, c.field = v
+	addTo                    // c = c + v
+	prependTo                // c = v + c
+	removeFrom               // c = c - v
+)
+
+// assignment changes one column. A deletion is an assignment of null.
+type assignment struct {
+	column     int
+	def        *schema.Column
+	action     action
+	key, value *term.Term
+}
+
+// readsList reports whether the assignment has to find the elements of a list that it changes.
+func (a *assignment) readsList() bool {
+	return a.def.Type.Kind == schema.List && (a.action == setElement || a.action == removeFrom)
+}
+
+func (p *planner) assignment(s syntax.Assignment) (a assignment, err error) {
+	target := s.Target
+	switch e := target.(type) {
+	case *syntax.Element:
+		a.action, target = setElement, e.Of
+	case *syntax.Field:
+		a.action, target = setElement, e.Of
+	}
+	name := columnName(target)
+	if name == "" {
+		return a, syntax.Invalidf("%.80s is inside a frozen value, which can only be written whole", s.Target)
+	}
+	if a.column, err = p.column(name); err != nil {
+		return a, err
+	}
+	a.def = &p.Table.Columns[a.column]
+	if a.def.Role.IsKey() {
+		return a, syntax.Invalidf("PRIMARY KEY part %s cannot be set or deleted", name)
+	}
+	want, e := a.def.Type, s.Value
+	if a.action == setElement {
+		if want, name, err = p.element(&a, s); err != nil {
+			return a, err
+		}
+	} else if want, e, err = a.recognize(e); err != nil {
+		return a, err
+	}
+	if a.value = term.Constant(want, nil); e != nil {
+		a.value, err = p.Compile(e, want, name)
+	}
+	return a, err
+}
+
+// element compiles the key of an element or field, and returns the type and name of its value.
+func (p *planner) element(a *assignment, s syntax.Assignment) (_ schema.Type, _ string, err error) {
+	t, name := a.def.Type, a.def.Name
+	field, isField := s.Target.(*syntax.Field)
+	switch {
+	case !t.MultiCell():
+		return t, "", syntax.Invalidf("invalid operation on %.80s: column %s of type %s can only be written whole", s.Target, name, t)
+	case isField:
+		i, err := term.FieldIndex(&t, field.Name)
+		a.key = term.Constant(term.Of(schema.Blob), binary.BigEndian.AppendUint16(nil, uint16(i)))
+		return t.Elems[i], field.String(), err
+	case t.Kind == schema.Set && s.Value != nil:
+		return t, "", syntax.Invalidf("invalid operation on %.80s: the elements of a set have no value", s.Target)
+	}
+	a.key, err = p.Key(s.Target.(*syntax.Element).Key, t, name)
+	return t.Elems[len(t.Elems)-1], "value(" + name + ")", err
+}
+
+// recognize sets the action that e asks for, and returns its operand with the type that it must have.
+func (a *assignment) recognize(e syntax.Expr) (schema.Type, syntax.Expr, error) {
+	t, name := a.def.Type, a.def.Name
+	operand := e
+	if sum, ok := e.(*syntax.Arithmetic); ok {
+		switch {
+		case columnName(sum.Left) == name && sum.Op == '+':
+			a.action, operand = addTo, sum.Right
+		case columnName(sum.Left) == name && sum.Op == '-':
+			a.action, operand = removeFrom, sum.Right
+		case columnName(sum.Right) == name && sum.Op == '+':
+			a.action, operand = prependTo, sum.Left
+		case columnName(sum.Left) != "":
+			return t, e, syntax.Invalidf("only expressions of the form %[1]s = %[1]s + value and %[1]s = %[1]s - value are supported", name)
+		}
+	}
+	switch {
+	case t.Kind == schema.Counter && e != nil && a.action != addTo && a.action != removeFrom:
+		return t, e, syntax.Invalidf("cannot set counter column %s: counters can only be incremented or decremented", name)
+	case a.action == setWhole, t.Kind == schema.Counter:
+	case !t.MultiCell() || t.Kind == schema.UDT || a.action == prependTo && t.Kind != schema.List:
+		return t, e, syntax.Invalidf("invalid operation (%s = %.80s) for a column of type %s", name, e, t)
+	case a.action == removeFrom && t.Kind == schema.Map:
+		t = term.SetOf(t.Elems[0])
+	}
+	return t, operand, nil
+}
+
+// appendValue appends what the assignment writes, which may be nothing. If it reads a list, that is in row.
+func (a *assignment) appendValue(dst []ebb.Value, c *ebb.RawColumn, env *term.Env, row *ebb.Row) ([]ebb.Value, error) {
+	if a.value.IsUnset(env) {
+		return dst, nil
+	}
+	v, err := a.value.Eval(env)
+	switch {
+	case err != nil:
+		return nil, err
+	case a.action == setWhole:
+		return append(dst, c.Is(v)), nil
+	case a.action == setElement:
+		key, err := a.elementKey(c, env, row)
+		if v == nil {
+			return append(dst, c.Remove(key)), err
+		}
+		return append(dst, c.Put(key, v)), err
+	}
+	parts, err := a.value.Type.Split(v)
+	if a.readsList() {
+		parts = a.keysOf(parts, c.Elements(row))
+	}
+	switch {
+	case len(parts) == 0:
+		return dst, err
+	case a.action == addTo:
+		return append(dst, c.Add(v)), nil
+	case a.action == prependTo:
+		return append(dst, c.Prepend(v)), nil
+	default:
+		return append(dst, c.Remove(parts...)), nil
+	}
+}
+
+func (a *assignment) elementKey(c *ebb.RawColumn, env *term.Env, row *ebb.Row) ([]byte, error) {
+	key, err := a.key.Eval(env)
+	if err == nil && key == nil {
+		err = syntax.Invalidf("invalid null value for the key or index of an element of %s", a.def.Name)
+	}
+	if err != nil || !a.readsList() {
+		return key, err
+	}
+	elements, i := c.Elements(row), value.Int(key)
+	if i < 0 || i >= int64(len(elements)) {
+		return nil, syntax.Invalidf("list index %d out of bound, list %s has size %d", i, a.def.Name, len(elements))
+	}
+	return elements[i].Key, nil
+}
+
+// keysOf returns the keys of the elements of a list that have any of these values.
+func (a *assignment) keysOf(values [][]byte, elements []ebb.Element) (keys [][]byte) {
+	t, unwanted := &a.def.Type.Elems[0], map[string]bool{}
+	for _, v := range values {
+		unwanted[string(t.AppendOrdered(nil, v, false))] = true
+	}
+	for _, e := range elements {
+		if unwanted[string(t.AppendOrdered(nil, e.Value, false))] {
+			keys = append(keys, e.Key)
+		}
+	}
+	return keys
+}

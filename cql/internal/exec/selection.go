@@ -1,0 +1,180 @@
+package exec
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ebbdb/ebb/cql/internal/syntax"
+	"github.com/ebbdb/ebb/cql/internal/term"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// selection computes the columns of a result from the slots of a row.
+type selection struct {
+	columns    []Column
+	terms      []*term.Term
+	aggregates []aggregate
+	// read has the table's columns that the terms use.
+	read []int
+}
+
+// aggregate leaves its result in a slot.
+type aggregate struct {
+	*term.Aggregate
+	slot int
+}
+
+// starOrder returns the columns in the order of SELECT *: the primary key, then the regular
+// columns by name, then the static ones by name.
+func starOrder(t *schema.Table) []int {
+	order := make([]int, len(t.Columns))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order[len(order)-len(t.NonKey()):], func(a, b int) int {
+		return cmp.Or(cmp.Compare(t.Columns[b].Role, t.Columns[a].Role), cmp.Compare(t.Columns[a].Name, t.Columns[b].Name))
+	})
+	return order
+}
+
+func (s *selection) add(table *schema.Table, name string, t *term.Term) {
+	s.columns = append(s.columns, Column{Keyspace: table.Keyspace, Table: table.Name, Name: name, Type: t.Type})
+	s.terms = append(s.terms, t)
+}
+
+// selectColumns returns the selection of whole columns.
+func (p *planner) selectColumns(columns []int) *selection {
+	s := &selection{read: columns}
+	for _, i := range columns {
+		s.add(p.Table, p.Table.Columns[i].Name, p.shown(i))
+	}
+	return s
+}
+
+func (p *planner) selection(selectors []syntax.Selector) (*selection, error) {
+	if len(selectors) == 0 {
+		return p.selectColumns(starOrder(p.Table)), nil
+	}
+	if len(selectors) > schema.MaxColumns {
+		return nil, syntax.Invalidf("a result may have %d columns", schema.MaxColumns)
+	}
+	b := &selectionBuilder{planner: p}
+	b.compiler = p.withLeaf(b.leaf)
+	for _, s := range selectors {
+		name := cmp.Or(s.Alias, resultName(s.Expr))
+		t, err := b.compiler.Infer(s.Expr, name)
+		if err != nil {
+			return nil, err
+		}
+		b.out.add(p.Table, name, t)
+	}
+	return &b.out, nil
+}
+
+// resultName names a column as Cassandra does, since programs look results up by name.
+func resultName(e syntax.Expr) string {
+	call, ok := e.(*syntax.Call)
+	switch {
+	case !ok || cellAspects[call.Name] != theValue:
+		return e.String()
+	case countsRows(call):
+		return "count"
+	default:
+		return "system." + e.String()
+	}
+}
+
+func countsRows(call *syntax.Call) bool {
+	return call.Name == "count" && (len(call.Args) == 0 || call.String() == "count(1)")
+}
+
+var cellAspects = map[string]aspect{"ttl": theTTL, "writetime": theWriteTime, "maxwritetime": theMaxWriteTime}
+
+type selectionBuilder struct {
+	*planner
+	compiler    *term.Compiler
+	out         selection
+	inAggregate bool
+}
+
+func (b *selectionBuilder) leaf(e syntax.Expr) (*term.Term, error) {
+	call, isCall := e.(*syntax.Call)
+	switch {
+	case columnName(e) != "":
+		i, err := b.use(columnName(e))
+		if err != nil {
+			return nil, err
+		}
+		return b.shown(i), nil
+	case isCall && term.IsAggregate(call.Name):
+		return b.aggregate(call)
+	case isCall && cellAspects[call.Name] != theValue:
+		return b.cell(call)
+	}
+	return nil, nil
+}
+
+func (b *selectionBuilder) use(name string) (int, error) {
+	i, err := b.column(name)
+	b.out.read = append(b.out.read, i)
+	return i, err
+}
+
+// cell compiles TTL, WRITETIME and MAXWRITETIME.
+func (b *selectionBuilder) cell(call *syntax.Call) (*term.Term, error) {
+	if len(call.Args) != 1 || columnName(call.Args[0]) == "" {
+		return nil, syntax.Invalidf("%s() takes the name of one column", call.Name)
+	}
+	i, err := b.use(columnName(call.Args[0]))
+	if err != nil {
+		return nil, err
+	}
+	c, a, t := &b.Table.Columns[i], cellAspects[call.Name], term.Of(schema.Bigint)
+	if c.Role.IsKey() {
+		return nil, syntax.Invalidf("cannot use selection function %s on PRIMARY KEY part %s", call.Name, c.Name)
+	}
+	if a == theTTL {
+		t = term.Of(schema.Int)
+	}
+	if c.Type.MultiCell() && a != theMaxWriteTime {
+		t = term.ListOf(t)
+	}
+	return term.Slot(t, b.slot(i, a)), nil
+}
+
+func (b *selectionBuilder) aggregate(call *syntax.Call) (_ *term.Term, err error) {
+	if b.inAggregate {
+		return nil, syntax.Invalidf("aggregate functions cannot be used as arguments of aggregate functions")
+	}
+	arg := term.Constant(term.Of(schema.Blob), []byte{})
+	if !countsRows(call) {
+		if err := term.Arity(call, 1); err != nil {
+			return nil, err
+		}
+		b.inAggregate = true
+		arg, err = b.compiler.Infer(call.Args[0], call.Name)
+		b.inAggregate = false
+		if err != nil {
+			return nil, err
+		}
+	}
+	a, err := term.NewAggregate(call.Name, arg)
+	if err != nil {
+		return nil, err
+	}
+	slot := b.slot(0, computed)
+	b.out.aggregates = append(b.out.aggregates, aggregate{a, slot})
+	return term.Slot(a.Type, slot), nil
+}
+
+// project appends the result's columns for the row in env.
+func (s *selection) project(dst [][]byte, env *term.Env) ([][]byte, error) {
+	for _, t := range s.terms {
+		v, err := t.Eval(env)
+		if err != nil {
+			return nil, err
+		}
+		dst = append(dst, v)
+	}
+	return dst, nil
+}

@@ -1,0 +1,64 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/ebbdb/ebb/cql/internal/ddl"
+	"github.com/ebbdb/ebb/cql/internal/syntax"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Virtual is cql.VirtualTable.
+type Virtual struct {
+	definition *schema.Table
+	// rows gives a valid value for each of the definition's columns.
+	rows func(context.Context) ([][][]byte, error)
+}
+
+// DefineVirtual returns the table that a CREATE TABLE statement defines.
+func DefineVirtual(create string) (*schema.Table, error) {
+	statement, _, err := syntax.Parse(create)
+	if err != nil {
+		return nil, err
+	}
+	if _, ok := statement.(*syntax.CreateTable); !ok {
+		return nil, syntax.Invalidf("a virtual table is defined by CREATE TABLE")
+	}
+	s := &schema.Schema{}
+	change, effect, err := ddl.Scope{Schema: s}.Change(statement)
+	if err == nil {
+		s, err = s.Apply(schema.Env{}, schema.CreateKeyspace{Name: effect.Keyspace}, change)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.Table(effect.Keyspace, effect.Name), nil
+}
+
+// NewVirtual returns a virtual table.
+func NewVirtual(definition *schema.Table, rows func(context.Context) ([][][]byte, error)) *Virtual {
+	return &Virtual{definition, rows}
+}
+
+func (s *Scope) virtual(name syntax.Name) *Virtual {
+	for _, v := range s.Virtual {
+		if v.definition.Name == name.Name && v.definition.Keyspace == cmp.Or(name.Keyspace, s.Keyspace) {
+			return v
+		}
+	}
+	return nil
+}
+
+// sorted returns the rows in the order of their keys.
+func (v *Virtual) sorted(ctx context.Context) ([][][]byte, error) {
+	rows, err := v.rows(ctx)
+	if err != nil {
+		return nil, err
+	}
+	columns := v.definition.Columns
+	n := len(columns) - len(v.definition.NonKey())
+	slices.SortFunc(rows, func(a, b [][]byte) int { return compareKeys(columns, a[:n], b[:n]) })
+	return rows, nil
+}

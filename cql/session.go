@@ -1,0 +1,173 @@
+package cql
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/cql/internal/ddl"
+	"github.com/ebbdb/ebb/cql/internal/exec"
+	"github.com/ebbdb/ebb/cql/internal/syntax"
+)
+
+// Config is how a session starts. The zero value is ready to use.
+type Config struct {
+	// Keyspace is the current keyspace until a USE. It need not exist yet.
+	Keyspace string
+	// Unmask shows masked columns in the clear, and lets statements restrict them.
+	Unmask bool
+	// Virtual are read-only tables that SELECT finds beside the database's own.
+	Virtual []*VirtualTable
+}
+
+// Session runs statements on a database. It holds nothing but its Config and the current keyspace,
+// so it needs no closing. It is safe for concurrent use.
+type Session struct {
+	db       *ebb.DB
+	masked   bool
+	virtual  []*exec.Virtual
+	keyspace atomic.Pointer[string]
+}
+
+// NewSession returns a session on an open database.
+func NewSession(db *ebb.DB, config Config) *Session {
+	s := &Session{db: db, masked: !config.Unmask}
+	s.keyspace.Store(&config.Keyspace)
+	for _, v := range config.Virtual {
+		s.virtual = append(s.virtual, (*exec.Virtual)(v))
+	}
+	return s
+}
+
+// Keyspace returns the current keyspace, or "" if there is none.
+func (s *Session) Keyspace() string { return *s.keyspace.Load() }
+
+// Params is what goes with a statement when it runs. The zero value suits one without bind markers.
+// None of it may be modified until the result is closed.
+type Params struct {
+	// Values has a serialized value per bind marker; nil is null. They are validated.
+	Values [][]byte
+	// Unset marks the values that are unset. It may be shorter than Values.
+	Unset []bool
+	// Names, if not nil, has the name of each value, and the order is then free. A value goes to
+	// every marker of its name, and markers that get none are unset.
+	Names []string
+	// Timestamp, if HasTimestamp, stamps the writes that have no USING TIMESTAMP, in place of the
+	// database's clock. Conditional writes and counters ignore it.
+	Timestamp    int64
+	HasTimestamp bool
+	// PageSize, if above 0, is the most rows in the result.
+	PageSize int
+	// PagingState resumes a query after the page that gave it. It may come from an untrusted client.
+	PagingState []byte
+}
+
+// Prepare parses and plans one statement, whose final semicolon is optional. Its names stay bound to
+// the keyspace that is current now.
+func (s *Session) Prepare(text string) (*Statement, error) {
+	tree, markers, err := syntax.Parse(text)
+	if err != nil {
+		return nil, classify(err)
+	}
+	st := &Statement{text: text, keyspace: s.Keyspace(), tree: tree, markers: markers}
+	if _, err := s.plan(st); err != nil {
+		return nil, err
+	}
+	return st, nil
+}
+
+// Metadata describes a statement under the current schema.
+func (s *Session) Metadata(st *Statement) (*Metadata, error) {
+	p, err := s.plan(st)
+	if err != nil {
+		return nil, err
+	}
+	return &p.metadata, nil
+}
+
+// plan returns the statement's plan for this session, and makes it anew if the schema has changed.
+func (s *Session) plan(st *Statement) (*plan, error) {
+	cache := &st.unmasked
+	if s.masked {
+		cache = &st.masked
+	}
+	scope := exec.Scope{
+		Scope: ddl.Scope{Schema: s.db.Schema(), Keyspace: st.keyspace},
+		DB:    s.db, Masked: s.masked, Virtual: s.virtual,
+	}
+	if p := cache.Load(); p != nil && p.Serves(&scope) {
+		return p, nil
+	}
+	compiled, err := exec.Compile(scope, st.tree, st.text, st.markers)
+	if err != nil {
+		return nil, classify(err)
+	}
+	p := newPlan(compiled)
+	cache.Store(p)
+	return p, nil
+}
+
+// Execute runs a prepared statement. The context also governs the reading of its rows.
+func (s *Session) Execute(ctx context.Context, st *Statement, params Params) (*Result, error) {
+	p, err := s.plan(st)
+	if err != nil {
+		return nil, err
+	}
+	return s.execute(ctx, p, params)
+}
+
+func (s *Session) execute(ctx context.Context, p *plan, params Params) (*Result, error) {
+	out, err := p.Execute(ctx, exec.Params(params))
+	if err != nil {
+		return nil, classify(err)
+	}
+	if out.Keyspace != "" {
+		s.keyspace.Store(new(out.Keyspace))
+	}
+	return newResult(out, p.metadata.Columns), nil
+}
+
+// Query prepares and executes one statement.
+func (s *Session) Query(ctx context.Context, text string, params Params) (*Result, error) {
+	st, err := s.Prepare(text)
+	if err != nil {
+		return nil, err
+	}
+	return s.Execute(ctx, st, params)
+}
+
+// BatchKind is the kind of a batch. Its values are those of Cassandra's native protocol.
+type BatchKind uint8
+
+// The kinds of batch. Logged and unlogged ones are both atomic.
+const (
+	LoggedBatch BatchKind = iota
+	UnloggedBatch
+	CounterBatch
+)
+
+// BatchEntry is an INSERT, UPDATE or DELETE with its values, and its default timestamp.
+type BatchEntry struct {
+	Statement *Statement
+	Params    Params
+}
+
+// Batch runs statements as BEGIN BATCH does. It gives rows if any is conditional. There may be none.
+func (s *Session) Batch(ctx context.Context, kind BatchKind, entries []BatchEntry) (*Result, error) {
+	if kind > CounterBatch {
+		return nil, classify(syntax.Invalidf("unknown kind of batch %d", kind))
+	}
+	planned := make([]exec.Entry, len(entries))
+	for i, e := range entries {
+		p, err := s.plan(e.Statement)
+		if err != nil {
+			return nil, err
+		}
+		planned[i] = exec.Entry{Plan: p.Plan, Params: exec.Params(e.Params)}
+	}
+	out, err := exec.Batch(ctx, s.db, kind == LoggedBatch, kind == CounterBatch, planned)
+	if err != nil {
+		return nil, classify(err)
+	}
+	return newResult(out, nil), nil
+}

@@ -1,0 +1,63 @@
+package cql
+
+import (
+	"sync/atomic"
+
+	"github.com/ebbdb/ebb/cql/internal/exec"
+	"github.com/ebbdb/ebb/cql/internal/syntax"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Statement is a prepared statement. Any number of sessions may share it, masked or not, and run it
+// at once. It is planned again after a schema change.
+type Statement struct {
+	text, keyspace   string
+	tree             syntax.Statement
+	markers          int
+	masked, unmasked atomic.Pointer[plan]
+}
+
+// Text returns the statement as it was given.
+func (st *Statement) Text() string { return st.text }
+
+// Metadata describes what a statement takes and gives. It must not be modified.
+type Metadata struct {
+	// Keyspace and Table name the table that the statement reads or writes; for a batch, the first.
+	// They are empty for other statements.
+	Keyspace, Table string
+	// Markers are the bind markers in order. One without a name has that of its column, or
+	// [ttl], [timestamp], [limit] and the like.
+	Markers []Column
+	// PartitionKey has the position in Markers of each column of the partition key, if markers give
+	// the whole key.
+	PartitionKey []int
+	// Columns are those of a SELECT's or DESCRIBE's result. A conditional write has none here,
+	// since its columns depend on the outcome.
+	Columns []Column
+}
+
+// Column describes a column of a result, or a bind marker.
+type Column struct {
+	Keyspace, Table, Name string
+	Type                  schema.Type
+}
+
+type plan struct {
+	*exec.Plan
+	metadata Metadata
+}
+
+func newPlan(p *exec.Plan) *plan {
+	m := Metadata{Markers: columns(p.Markers), PartitionKey: p.PartitionKey, Columns: columns(p.Columns)}
+	if p.Table != nil {
+		m.Keyspace, m.Table = p.Table.Keyspace, p.Table.Name
+	}
+	return &plan{p, m}
+}
+
+func columns(internal []exec.Column) (out []Column) {
+	for _, c := range internal {
+		out = append(out, Column(c))
+	}
+	return out
+}

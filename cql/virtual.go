@@ -1,0 +1,38 @@
+package cql
+
+import (
+	"context"
+
+	"github.com/ebbdb/ebb/cql/internal/exec"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// VirtualTable is a read-only table whose rows a program supplies, such as those of a server's
+// system keyspaces. SELECT on one never needs ALLOW FILTERING, and gives rows in key order.
+type VirtualTable exec.Virtual
+
+// NewVirtualTable defines a virtual table by a CREATE TABLE statement that names its keyspace.
+// Each query calls rows, perhaps beside others. A row maps column names to values that [Marshal]
+// takes; the columns that it leaves out are null.
+func NewVirtualTable(create string, rows func(context.Context) ([]map[string]any, error)) (*VirtualTable, error) {
+	definition, err := exec.DefineVirtual(create)
+	if err != nil {
+		return nil, classify(err)
+	}
+	return (*VirtualTable)(exec.NewVirtual(definition, func(ctx context.Context) ([][][]byte, error) {
+		given, err := rows(ctx)
+		serialized := make([][][]byte, len(given))
+		for i := 0; i < len(given) && err == nil; i++ {
+			serialized[i], err = marshalRow(definition, given[i])
+		}
+		return serialized, err
+	})), nil
+}
+
+func marshalRow(t *schema.Table, given map[string]any) (row [][]byte, err error) {
+	row = make([][]byte, len(t.Columns))
+	for i := 0; i < len(row) && err == nil; i++ {
+		row[i], err = Marshal(&t.Columns[i].Type, given[t.Columns[i].Name])
+	}
+	return row, err
+}
