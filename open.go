@@ -155,6 +155,10 @@ func (db *DB) start(next commitlog.Position) (err error) {
 	if err := db.forest.RemoveStrays(); err != nil {
 		return err
 	}
+	if driver, ok := o.fs.(schedule.Driver); ok {
+		o.manual = true
+		driver.Drive(db.scheduler)
+	}
 	db.scheduler.Start(schedule.Config{
 		Forest: db.forest, Pipeline: db.pipeline, Log: db.log, Clock: db.clock, Resolver: db.resolver,
 		Logger: o.logger, SyncPeriod: o.syncPeriod, PurgeRate: o.purgeRate, Manual: o.manual,

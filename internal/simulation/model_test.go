@@ -1,4 +1,4 @@
-package ebb_test
+package simulation
 
 import (
 	"cmp"
@@ -13,21 +13,21 @@ import (
 // with the engine. Its tables are (p, c1, c2) with the columns v, w, x, the map m and the static s.
 
 const (
-	simNever  = math.MaxInt64
-	simStatic = -1 // the c1 of a static cell
-	simMarker = "" // the column of a row marker
-	simWhole  = -1 // the element of a cell that is no element
+	never     = math.MaxInt64
+	staticRow = -1 // the c1 of a static cell
+	marker    = "" // the column of a row marker
+	wholeCell = -1 // the element of a cell that is no element
 )
 
-type simPlace struct {
+type place struct {
 	p, c1, c2 int
 	column    string
 	element   int
 }
 
-// simFact is a cell, a marker or a deletion.
-type simFact struct {
-	simPlace
+// fact is a cell, a marker or a deletion.
+type fact struct {
+	place
 	event     int
 	value     string
 	timestamp int64
@@ -37,14 +37,14 @@ type simFact struct {
 	covers    func(c1, c2 int) bool // the rows that a deletion of more than a cell covers
 }
 
-func (f *simFact) death() int64 {
+func (f *fact) death() int64 {
 	if !f.tombstone && f.ttl == 0 {
-		return simNever
+		return never
 	}
 	return f.written + f.ttl
 }
 
-func (f *simFact) rank() int {
+func (f *fact) rank() int {
 	if f.tombstone {
 		return 2
 	}
@@ -52,7 +52,7 @@ func (f *simFact) rank() int {
 }
 
 // beats reports whether f keeps the value g from showing.
-func (f *simFact) beats(g *simFact) bool {
+func (f *fact) beats(g *fact) bool {
 	switch {
 	case f.p != g.p:
 		return false
@@ -61,14 +61,14 @@ func (f *simFact) beats(g *simFact) bool {
 	case f.c1 != g.c1 || f.c2 != g.c2 || f.column != g.column:
 		return false
 	case f.tombstone:
-		return (f.element == simWhole || f.element == g.element) && f.timestamp >= g.timestamp
+		return (f.element == wholeCell || f.element == g.element) && f.timestamp >= g.timestamp
 	}
 	return f.element == g.element && cmp.Or(
 		cmp.Compare(f.timestamp, g.timestamp), cmp.Compare(f.rank(), g.rank()),
 		cmp.Compare(f.death(), g.death()), cmp.Compare(g.ttl, f.ttl), cmp.Compare(f.value, g.value)) > 0
 }
 
-type simTable struct {
+type modelTable struct {
 	name       string
 	durable    bool
 	desc       [2]bool
@@ -77,21 +77,21 @@ type simTable struct {
 	defaultTTL int64
 	leastGrace int64
 	within     int64
-	facts      []simFact
+	facts      []fact
 	// removed holds the values that a truncate or a drop took away, and when.
 	removed map[string]int64
 }
 
 // upTo returns the table without the writes after an event.
-func (t simTable) upTo(event int) simTable {
-	n, _ := slices.BinarySearchFunc(t.facts, event+1, func(f simFact, e int) int { return cmp.Compare(f.event, e) })
+func (t modelTable) upTo(event int) modelTable {
+	n, _ := slices.BinarySearchFunc(t.facts, event+1, func(f fact, e int) int { return cmp.Compare(f.event, e) })
 	t.facts = t.facts[:n:n]
 	return t
 }
 
-func (t *simTable) remove(now int64, gone func(*simFact) bool) {
+func (t *modelTable) remove(now int64, gone func(*fact) bool) {
 	t.removed = maps.Clone(t.removed)
-	t.facts = slices.DeleteFunc(slices.Clone(t.facts), func(f simFact) bool {
+	t.facts = slices.DeleteFunc(slices.Clone(t.facts), func(f fact) bool {
 		if gone(&f) {
 			t.removed[f.value] = now
 		}
@@ -101,14 +101,14 @@ func (t *simTable) remove(now int64, gone func(*simFact) bool) {
 
 // tooLate reports whether a write with this timestamp could be hidden by something past its grace.
 // Such a write may show or not.
-func (t *simTable) tooLate(p int, timestamp, now int64) bool {
-	return slices.ContainsFunc(t.facts, func(f simFact) bool {
+func (t *modelTable) tooLate(p int, timestamp, now int64) bool {
+	return slices.ContainsFunc(t.facts, func(f fact) bool {
 		return f.p == p && f.timestamp >= timestamp && max(f.death(), f.written+t.leastGrace) <= now
 	})
 }
 
 // died returns when a value expired, or was hidden by a deletion or an expired cell.
-func (t *simTable) died(value *simFact) int64 {
+func (t *modelTable) died(value *fact) int64 {
 	died := value.death()
 	for i := range t.facts {
 		if f := &t.facts[i]; f.beats(value) {
@@ -118,19 +118,19 @@ func (t *simTable) died(value *simFact) int64 {
 	return died
 }
 
-// simRow is a row as a query shows it.
-type simRow struct {
+// result is a row as a query shows it.
+type result struct {
 	p, c1, c2 int
 	cells     string
 }
 
-func simCell(column string, element int, value string, timestamp, ttl int64) string {
+func showCell(column string, element int, value string, timestamp, ttl int64) string {
 	return fmt.Sprintf("%s[%d]=%.9s/%d@%d+%d", column, element, value, len(value), timestamp, ttl)
 }
 
 // partition returns the rows of p in clustering order.
-func (t *simTable) partition(p int, now int64) []simRow {
-	var facts []*simFact
+func (t *modelTable) partition(p int, now int64) []result {
+	var facts []*fact
 	for i := range t.facts {
 		if t.facts[i].p == p {
 			facts = append(facts, &t.facts[i])
@@ -138,34 +138,34 @@ func (t *simTable) partition(p int, now int64) []simRow {
 	}
 	cells := map[[2]int][]string{}
 	for _, g := range facts {
-		if g.tombstone || now >= g.death() || slices.ContainsFunc(facts, func(f *simFact) bool { return f.beats(g) }) {
+		if g.tombstone || now >= g.death() || slices.ContainsFunc(facts, func(f *fact) bool { return f.beats(g) }) {
 			continue
 		}
 		key, left := [2]int{g.c1, g.c2}, int64(0)
 		if g.ttl > 0 {
 			left = g.death() - now
 		}
-		if cells[key] = append(cells[key], ""); g.column != simMarker {
-			cells[key] = append(cells[key], simCell(g.column, g.element, g.value, g.timestamp, left))
+		if cells[key] = append(cells[key], ""); g.column != marker {
+			cells[key] = append(cells[key], showCell(g.column, g.element, g.value, g.timestamp, left))
 		}
 	}
-	statics := cells[[2]int{simStatic, 0}]
-	var rows []simRow
+	statics := cells[[2]int{staticRow, 0}]
+	var rows []result
 	for key, own := range cells {
-		if key[0] != simStatic || len(cells) == 1 {
-			rows = append(rows, simRow{p, key[0], key[1], simJoin(slices.Concat(own, statics))})
+		if key[0] != staticRow || len(cells) == 1 {
+			rows = append(rows, result{p, key[0], key[1], joinCells(slices.Concat(own, statics))})
 		}
 	}
-	slices.SortFunc(rows, func(a, b simRow) int { return cmp.Or(t.order(0, a.c1, b.c1), t.order(1, a.c2, b.c2)) })
+	slices.SortFunc(rows, func(a, b result) int { return cmp.Or(t.order(0, a.c1, b.c1), t.order(1, a.c2, b.c2)) })
 	return rows
 }
 
-func simJoin(cells []string) string {
+func joinCells(cells []string) string {
 	slices.Sort(cells)
 	return strings.TrimSpace(strings.Join(slices.Compact(cells), " "))
 }
 
-func (t *simTable) order(column, a, b int) int {
+func (t *modelTable) order(column, a, b int) int {
 	if t.desc[column] {
 		a, b = b, a
 	}

@@ -1,4 +1,4 @@
-package ebb_test
+package simulation
 
 import (
 	"slices"
@@ -9,7 +9,7 @@ import (
 )
 
 // change makes a change that is safe to repeat, as often as faults make necessary.
-func (w *simWorld) change(model func(tables []simTable), real func() error) {
+func (w *world) change(model func(tables []modelTable), real func() error) {
 	w.pending = model
 	for err := real(); err != nil; err = real() {
 		w.recover(err)
@@ -18,30 +18,30 @@ func (w *simWorld) change(model func(tables []simTable), real func() error) {
 	w.pending = nil
 }
 
-func (w *simWorld) createLedger() {
+func (w *world) createLedger() {
 	w.must(w.db.Alter(w.ctx, schema.CreateKeyspace{Name: "unlogged", DurableWrites: new(false)}))
-	_, err := w.db.EnsureTable(w.ctx, "logged.ledger", ebb.PartitionBy(simP), ebb.Columns(simLast))
+	_, err := w.db.EnsureTable(w.ctx, "logged.ledger", ebb.PartitionBy(colP), ebb.Columns(colLast))
 	w.must(err)
 }
 
-func (w *simWorld) ledger(db *ebb.DB) int {
+func (w *world) ledger(db *ebb.DB) int {
 	var row ebb.Row
-	_, err := w.table(db, "logged.ledger").Get(w.ctx, &row, simP.Is(0))
+	_, err := w.table(db, "logged.ledger").Get(w.ctx, &row, colP.Is(0))
 	w.must(err)
-	return int(simLast.Get(&row))
+	return int(colLast.Get(&row))
 }
 
 // settings returns random options, and what they mean to the model.
-func (w *simWorld) settings() (ebb.TableOption, func(*simTable)) {
+func (w *world) settings() (ebb.TableOption, func(*modelTable)) {
 	o := schema.DefaultOptions()
-	o.DefaultTTL, o.GCGrace = simPick[int64](w, 0, 0, 5, 20), simPick[int64](w, 0, 3, 15, 60)
-	o.BloomFPChance, o.Caching.Keys = simPick(w, 0.001, 0.3, 1), !w.oneIn(4)
-	o.Caching.RowsPerPartition = simPick(w, 0, 0, 3, schema.AllRows)
-	o.Compression = schema.Compression{ChunkKB: simPick(w, 1, 1, 4)}
+	o.DefaultTTL, o.GCGrace = pick[int64](w, 0, 0, 5, 20), pick[int64](w, 0, 3, 15, 60)
+	o.BloomFPChance, o.Caching.Keys = pick(w, 0.001, 0.3, 1), !w.oneIn(4)
+	o.Caching.RowsPerPartition = pick(w, 0, 0, 3, schema.AllRows)
+	o.Compression = schema.Compression{ChunkKB: pick(w, 1, 1, 4)}
 	if !w.plain {
-		o.Compression.Class = simPick(w, "LZ4Compressor", "SnappyCompressor", "ZstdCompressor", "DeflateCompressor", "NoopCompressor")
+		o.Compression.Class = pick(w, "LZ4Compressor", "SnappyCompressor", "ZstdCompressor", "DeflateCompressor", "NoopCompressor")
 	}
-	o.Compaction = schema.Compaction{Class: simPick(w, w.classes...), Options: map[string]string{}}
+	o.Compaction = schema.Compaction{Class: pick(w, w.classes...), Options: map[string]string{}}
 	if o.Compaction.Class == "TimeWindowCompactionStrategy" {
 		o.Compaction.Options["compaction_window_unit"] = "MINUTES"
 	}
@@ -53,29 +53,29 @@ func (w *simWorld) settings() (ebb.TableOption, func(*simTable)) {
 		to.DefaultTTL, to.GCGrace, to.BloomFPChance = o.DefaultTTL, o.GCGrace, o.BloomFPChance
 		to.Caching, to.Compression, to.Compaction = o.Caching, o.Compression, o.Compaction
 	})
-	return option, func(t *simTable) { t.defaultTTL, t.leastGrace = o.DefaultTTL, min(t.leastGrace, o.GCGrace) }
+	return option, func(t *modelTable) { t.defaultTTL, t.leastGrace = o.DefaultTTL, min(t.leastGrace, o.GCGrace) }
 }
 
-func (w *simWorld) create(i int) {
+func (w *world) create(i int) {
 	t := w.tables[i]
 	w.logf("create %s, descending %v, purge within %d", t.name, t.desc, t.within)
-	clustering := []ebb.AnyColumn{simC1, simC2}
+	clustering := []ebb.AnyColumn{colC1, colC2}
 	if t.desc[0] {
-		clustering[0] = simC1.Desc()
+		clustering[0] = colC1.Desc()
 	}
 	if t.desc[1] {
-		clustering[1] = simC2.Desc()
+		clustering[1] = colC2.Desc()
 	}
 	settings, apply := w.settings()
 	options := []ebb.TableOption{
-		ebb.PartitionBy(simP), ebb.ClusterBy(clustering...), ebb.Columns(simTexts["v"], simTexts["w"], simTexts["x"]),
+		ebb.PartitionBy(colP), ebb.ClusterBy(clustering...), ebb.Columns(textColumns["v"], textColumns["w"], textColumns["x"]),
 		ebb.PurgeWithin(time.Duration(t.within) * time.Second), settings,
 	}
 	if t.name != "logged.b" {
-		options = append(options, ebb.Statics(simTexts["s"]), ebb.Columns(simM))
+		options = append(options, ebb.Statics(textColumns["s"]), ebb.Columns(colM))
 	}
-	w.change(func(tables []simTable) {
-		tables[i].exists, tables[i].hasX, tables[i].leastGrace = true, true, simNever
+	w.change(func(tables []modelTable) {
+		tables[i].exists, tables[i].hasX, tables[i].leastGrace = true, true, never
 		apply(&tables[i])
 	}, func() error {
 		_, err := w.db.EnsureTable(w.ctx, t.name, options...)
@@ -83,7 +83,7 @@ func (w *simWorld) create(i int) {
 	})
 }
 
-func (w *simWorld) alter() {
+func (w *world) alter() {
 	i := w.random.IntN(len(w.tables))
 	t := w.tables[i]
 	if !t.exists {
@@ -92,29 +92,29 @@ func (w *simWorld) alter() {
 	}
 	def, now := w.table(w.db, t.name).Definition(), w.now.Unix()
 	alter := func(change schema.Change) func() error { return func() error { return w.db.Alter(w.ctx, change) } }
-	all := func(*simFact) bool { return true }
+	all := func(*fact) bool { return true }
 	switch n := w.random.IntN(8); {
 	case n < 3:
 		w.logf("alter %s", t.name)
 		settings, apply := w.settings()
-		w.change(func(tables []simTable) { apply(&tables[i]) }, func() error { return w.table(w.db, t.name).Alter(w.ctx, settings) })
+		w.change(func(tables []modelTable) { apply(&tables[i]) }, func() error { return w.table(w.db, t.name).Alter(w.ctx, settings) })
 	case n < 6 && t.hasX:
 		w.logf("drop column x of %s", t.name)
-		w.change(func(tables []simTable) {
+		w.change(func(tables []modelTable) {
 			tables[i].hasX = false
-			tables[i].remove(now, func(f *simFact) bool { return f.column == "x" })
+			tables[i].remove(now, func(f *fact) bool { return f.column == "x" })
 		}, alter(schema.DropColumns{Keyspace: def.Keyspace, Table: def.Name, Columns: []string{"x"}, IfColumnExists: true}))
 	case n < 6:
 		w.logf("add column x to %s", t.name)
 		x := schema.Column{Name: "x", Type: schema.Type{Kind: schema.Text}, Role: schema.Regular}
-		w.change(func(tables []simTable) { tables[i].hasX = true },
+		w.change(func(tables []modelTable) { tables[i].hasX = true },
 			alter(schema.AddColumns{Keyspace: def.Keyspace, Table: def.Name, Columns: []schema.Column{x}, IfNotExists: true}))
 	case n < 7:
 		w.logf("truncate %s", t.name)
-		w.change(func(tables []simTable) { tables[i].remove(now, all) }, func() error { return w.table(w.db, t.name).Truncate(w.ctx) })
+		w.change(func(tables []modelTable) { tables[i].remove(now, all) }, func() error { return w.table(w.db, t.name).Truncate(w.ctx) })
 	default:
 		w.logf("drop %s", t.name)
-		w.change(func(tables []simTable) {
+		w.change(func(tables []modelTable) {
 			tables[i].exists = false
 			tables[i].remove(now, all)
 		}, alter(schema.DropTable{Keyspace: def.Keyspace, Name: def.Name, IfExists: true}))
@@ -122,11 +122,11 @@ func (w *simWorld) alter() {
 }
 
 // outcomes returns the states that the schema may be in.
-func (w *simWorld) outcomes() [][]simTable {
+func (w *world) outcomes() [][]modelTable {
 	if w.pending == nil {
-		return [][]simTable{w.tables}
+		return [][]modelTable{w.tables}
 	}
 	changed := slices.Clone(w.tables)
 	w.pending(changed)
-	return [][]simTable{w.tables, changed}
+	return [][]modelTable{w.tables, changed}
 }

@@ -1,4 +1,4 @@
-package ebb_test
+package simulation
 
 import (
 	"errors"
@@ -7,15 +7,24 @@ import (
 
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/internal/faultfs"
+	"github.com/ebbdb/ebb/internal/schedule"
 	"github.com/ebbdb/ebb/vfs"
 )
 
-const simDir = "db"
+const dbDir = "db"
 
-func (w *simWorld) open() {
+// driven is a file system whose database takes background steps only when told.
+type driven struct {
+	vfs.FS
+	scheduler **schedule.Scheduler
+}
+
+func (d driven) Drive(s *schedule.Scheduler) { *d.scheduler = s }
+
+func (w *world) open() {
 	w.fs = faultfs.New(w.disk, w.beforeOperation)
 	for {
-		db, err := ebb.Open(simDir, append(w.options, ebb.WithFS(w.fs))...)
+		db, err := ebb.Open(dbDir, append(w.options, ebb.WithFS(driven{w.fs, &w.scheduler}))...)
 		if w.db = db; err == nil {
 			return
 		}
@@ -25,7 +34,7 @@ func (w *simWorld) open() {
 }
 
 // beforeOperation makes any file operation a place to crash, to fail, or to do something else.
-func (w *simWorld) beforeOperation(op faultfs.Op) error {
+func (w *world) beforeOperation(op faultfs.Op) error {
 	if w.checking {
 		return nil
 	}
@@ -44,7 +53,7 @@ func (w *simWorld) beforeOperation(op faultfs.Op) error {
 	return nil
 }
 
-func (w *simWorld) image(disk *vfs.Mem) *vfs.Mem {
+func (w *world) image(disk *vfs.Mem) *vfs.Mem {
 	image := disk.Crash()
 	if !w.oneIn(4) {
 		image = disk.CrashRandomly(w.random.Uint64())
@@ -54,7 +63,7 @@ func (w *simWorld) image(disk *vfs.Mem) *vfs.Mem {
 }
 
 // checkCrash opens what a crash left, and may crash again while that recovers.
-func (w *simWorld) checkCrash(image *vfs.Mem, again bool) {
+func (w *world) checkCrash(image *vfs.Mem, again bool) {
 	w.CrashPoints++
 	fs := faultfs.New(image, func(op faultfs.Op) error {
 		if again && op.Kind.Mutates() && w.oneIn(100) {
@@ -62,7 +71,7 @@ func (w *simWorld) checkCrash(image *vfs.Mem, again bool) {
 		}
 		return nil
 	})
-	db, err := ebb.Open(simDir, append(w.options, ebb.WithFS(fs))...)
+	db, err := ebb.Open(dbDir, append(w.options, ebb.WithFS(driven{fs, new(*schedule.Scheduler)}))...)
 	w.must(err)
 	w.checkNoStrays(db, image)
 	w.checkRecovered(db)
@@ -75,7 +84,7 @@ func (w *simWorld) checkCrash(image *vfs.Mem, again bool) {
 }
 
 // checkRecovered sees that db has a prefix of the batches with all the promised ones, and returns the last.
-func (w *simWorld) checkRecovered(db *ebb.DB) int {
+func (w *world) checkRecovered(db *ebb.DB) int {
 	kept := w.ledger(db)
 	if kept < w.synced || kept > w.event {
 		w.failf("a crash kept the batches up to %d, of %d, though %d were synced", kept, w.event, w.synced)
@@ -93,9 +102,9 @@ func (w *simWorld) checkRecovered(db *ebb.DB) int {
 }
 
 // differs returns "" if table i is as it was after any of the batches from one to another.
-func (w *simWorld) differs(db *ebb.DB, i, from, to int) (difference string) {
+func (w *world) differs(db *ebb.DB, i, from, to int) (difference string) {
 	table, err := db.Table(w.tables[i].name)
-	var got []simRow
+	var got []result
 	if err == nil {
 		got = w.rows(table.Scan(), table.Definition())
 	}
@@ -108,7 +117,7 @@ func (w *simWorld) differs(db *ebb.DB, i, from, to int) (difference string) {
 		for event, facts := from, -1; event <= max(from, to); event++ {
 			if then := t.upTo(event); len(then.facts) != facts {
 				facts = len(then.facts)
-				if difference = simDifference(t.name, got, w.allRows(&then)); difference == "" {
+				if difference = compare(t.name, got, w.allRows(&then)); difference == "" {
 					return ""
 				}
 			}
@@ -117,14 +126,14 @@ func (w *simWorld) differs(db *ebb.DB, i, from, to int) (difference string) {
 	return difference
 }
 
-func (w *simWorld) checkNoStrays(db *ebb.DB, disk *vfs.Mem) {
+func (w *world) checkNoStrays(db *ebb.DB, disk *vfs.Mem) {
 	var want []string
 	for _, table := range db.Metrics().Tables {
 		for _, f := range table.Files {
 			want = append(want, f.Name)
 		}
 	}
-	got, err := disk.List(simDir + "/tables")
+	got, err := disk.List(dbDir + "/tables")
 	w.must(err)
 	if slices.Sort(want); !slices.Equal(got, want) {
 		w.failf("the tables have the files %v, but the directory has %v", want, got)
@@ -132,15 +141,15 @@ func (w *simWorld) checkNoStrays(db *ebb.DB, disk *vfs.Mem) {
 }
 
 // injectFault makes one of the next file operations fail, or all from it on, or fills the disk.
-func (w *simWorld) injectFault() {
+func (w *world) injectFault() {
 	if w.oneIn(5) {
 		w.logf("the disk is nearly full")
 		w.disk.SetCapacity(w.disk.Used() + w.random.Int64N(3000))
 		w.fault = func(faultfs.Op) error { return nil }
 		return
 	}
-	left, lasting := w.random.IntN(simPick(w, 3, 12, 40)), w.oneIn(4)
-	how := simPick(w, func(err error) error { return err }, faultfs.Landed, faultfs.Short, faultfs.Lost)
+	left, lasting := w.random.IntN(pick(w, 3, 12, 40)), w.oneIn(4)
+	how := pick(w, func(err error) error { return err }, faultfs.Landed, faultfs.Short, faultfs.Lost)
 	w.fault = func(op faultfs.Op) error {
 		if left--; left >= 0 || left < -1 && !lasting {
 			return nil
@@ -151,19 +160,19 @@ func (w *simWorld) injectFault() {
 	}
 }
 
-func (w *simWorld) heal() {
+func (w *world) heal() {
 	w.fault = nil
 	w.disk.SetCapacity(1 << 40)
 }
 
-func (w *simWorld) withoutFaults(do func()) {
+func (w *world) withoutFaults(do func()) {
 	was := w.checking
 	w.checking = true
 	do()
 	w.checking = was
 }
 
-func (w *simWorld) expectInjected(err error) {
+func (w *world) expectInjected(err error) {
 	w.logf("error: %v", err)
 	if !errors.Is(err, faultfs.ErrInjected) && !errors.Is(err, ebb.ErrNoSpace) {
 		w.failf("an error that no fault explains: %v", err)
@@ -171,7 +180,7 @@ func (w *simWorld) expectInjected(err error) {
 }
 
 // recover goes on after an error, with the same database if that still works.
-func (w *simWorld) recover(err error) {
+func (w *world) recover(err error) {
 	w.expectInjected(err)
 	if w.heal(); w.oneIn(3) || w.db.Sync(w.ctx) != nil {
 		w.restart(1 + w.random.IntN(2))
@@ -181,7 +190,7 @@ func (w *simWorld) recover(err error) {
 }
 
 // restart closes the database, kills its process, or cuts its power, and opens it again.
-func (w *simWorld) restart(how int) {
+func (w *world) restart(how int) {
 	w.logf("%s and reopen", []string{"close", "kill", "crash"}[how])
 	w.closeSnapshots()
 	w.count()
@@ -204,7 +213,7 @@ func (w *simWorld) restart(how int) {
 			if table, err := w.db.Table(t.name); err == nil {
 				w.must(table.Truncate(w.ctx))
 			}
-			t.remove(w.now.Unix(), func(*simFact) bool { return true })
+			t.remove(w.now.Unix(), func(*fact) bool { return true })
 		}
 		// What a read has seen after a restart must outlast the next crash.
 		w.forgetAfter(kept)

@@ -1,4 +1,4 @@
-package ebb_test
+package simulation
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"github.com/ebbdb/ebb/compaction"
 	"github.com/ebbdb/ebb/internal/faultfs"
 	"github.com/ebbdb/ebb/internal/hostile"
+	"github.com/ebbdb/ebb/internal/schedule"
 	"github.com/ebbdb/ebb/plugins"
 	"github.com/ebbdb/ebb/vfs"
 )
@@ -25,13 +26,11 @@ var (
 	simSteps = flag.Int("sim.steps", 300, "how many steps each run of the simulation takes")
 )
 
-// TestSimulation drives a database with random work, crashes and disk faults, and holds it to a
-// plain model. A run depends only on its seed.
 func TestSimulation(t *testing.T) {
-	var total simTotals
+	var total totals
 	end := time.Now().Add(*simTime)
 	for n := 0; *simTime == 0 && n < *simRuns || time.Now().Before(end); n++ {
-		simCheck(t, *simSeed+uint64(n), nil, &total)
+		checkSeed(t, *simSeed+uint64(n), nil, &total)
 	}
 	t.Logf("%+v", total)
 	if *simTime == 0 && *simRuns >= 30 && min(total.CrashPoints, total.Faults, total.Compactions, total.Purges, total.Dropped) == 0 {
@@ -41,7 +40,7 @@ func TestSimulation(t *testing.T) {
 
 func TestSimulationWithStrategiesOutOfProcess(t *testing.T) {
 	dir := t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", dir, "./plugins/cmd/...").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", dir, "../../plugins/cmd/...").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	host, err := plugins.Load(t.Context(), dir)
@@ -53,29 +52,29 @@ func TestSimulationWithStrategiesOutOfProcess(t *testing.T) {
 		t.Fatalf("the plugins offer %v: %v", host.Strategies(), host.Problems())
 	}
 	for seed := range uint64(4) {
-		simCheck(t, 1000+seed, host.Strategies(), new(simTotals))
+		checkSeed(t, 1000+seed, host.Strategies(), new(totals))
 	}
 }
 
-type simTotals struct {
+type totals struct {
 	Runs, Operations, CrashPoints, Faults, Compactions, Purges, Dropped int64
 }
 
-// simCheck runs one seed. If it fails, it looks for the fewest steps that still do.
-func simCheck(t *testing.T, seed uint64, strategies map[string]compaction.Strategy, total *simTotals) {
+// checkSeed runs one seed. If it fails, it looks for the fewest steps that still do.
+func checkSeed(t *testing.T, seed uint64, strategies map[string]compaction.Strategy, total *totals) {
 	t.Helper()
 	random, steps := rand.New(rand.NewPCG(seed, 0)), make([]uint64, *simSteps)
 	for i := range steps {
 		steps[i] = random.Uint64()
 	}
-	if simRun(seed, steps, strategies, total) == "" {
+	if run(seed, steps, strategies, total) == "" {
 		return
 	}
-	failure := simRun(seed, steps, strategies, total)
+	failure := run(seed, steps, strategies, total)
 	for size, end := len(steps)/2, time.Now().Add(20*time.Second); size > 0; size /= 2 {
 		for at := 0; at < len(steps) && time.Now().Before(end); {
 			fewer := slices.Delete(slices.Clone(steps), at, min(at+size, len(steps)))
-			if again := simRun(seed, fewer, strategies, total); again != "" {
+			if again := run(seed, fewer, strategies, total); again != "" {
 				steps, failure = fewer, again
 			} else {
 				at += size
@@ -85,9 +84,9 @@ func simCheck(t *testing.T, seed uint64, strategies map[string]compaction.Strate
 	t.Fatalf("replay with -sim.seed=%d -sim.runs=1; shrunk to %d steps:\n%s", seed, len(steps), failure)
 }
 
-// simWorld is one run.
-type simWorld struct {
-	*simTotals
+// world is one run.
+type world struct {
+	*totals
 	ctx     context.Context
 	random  *rand.Rand // of the current step
 	now     time.Time
@@ -96,17 +95,18 @@ type simWorld struct {
 	plain   bool // no table is compressed, so values can be found in the files
 	history []string
 
-	disk *vfs.Mem
-	fs   *faultfs.FS
-	db   *ebb.DB
+	disk      *vfs.Mem
+	fs        *faultfs.FS
+	db        *ebb.DB
+	scheduler *schedule.Scheduler
 
-	tables    []simTable
-	event     int                     // the last batch
-	synced    int                     // the last that is promised to survive a crash
-	flushed   int                     // the same, for the table without durable writes
-	pending   func(tables []simTable) // a change under way, which a crash may keep or not
+	tables    []modelTable
+	event     int                       // the last batch
+	synced    int                       // the last that is promised to survive a crash
+	flushed   int                       // the same, for the table without durable writes
+	pending   func(tables []modelTable) // a change under way, which a crash may keep or not
 	values    int
-	snapshots []simSnapshot
+	snapshots []snapshot
 
 	crashOdds int // one file operation in so many is a crash point
 	fault     func(faultfs.Op) error
@@ -114,33 +114,33 @@ type simWorld struct {
 	checking  bool
 }
 
-type simFailure string
+type violation string
 
-func (w *simWorld) failf(format string, args ...any) { panic(simFailure(fmt.Sprintf(format, args...))) }
+func (w *world) failf(format string, args ...any) { panic(violation(fmt.Sprintf(format, args...))) }
 
-func (w *simWorld) must(err error) {
+func (w *world) must(err error) {
 	if err != nil {
 		w.failf("unexpected error: %v", err)
 	}
 }
 
-func (w *simWorld) logf(format string, args ...any) {
+func (w *world) logf(format string, args ...any) {
 	w.history = append(w.history, fmt.Sprintf("%3d ", w.now.Unix()%1000)+fmt.Sprintf(format, args...))
 }
 
-func (w *simWorld) oneIn(n int) bool { return w.random.IntN(n) == 0 }
+func (w *world) oneIn(n int) bool { return w.random.IntN(n) == 0 }
 
-func simPick[T any](w *simWorld, choices ...T) T { return choices[w.random.IntN(len(choices))] }
+func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
 
-// simRun returns the history of a run that fails, or "".
-func simRun(seed uint64, steps []uint64, strategies map[string]compaction.Strategy, total *simTotals) (failure string) {
-	w := &simWorld{
-		simTotals: total, ctx: context.Background(), random: rand.New(rand.NewPCG(seed, 1)),
+// run returns the history of a run that fails, or "".
+func run(seed uint64, steps []uint64, strategies map[string]compaction.Strategy, total *totals) (failure string) {
+	w := &world{
+		totals: total, ctx: context.Background(), random: rand.New(rand.NewPCG(seed, 1)),
 		now: time.Unix(1_800_000_000, 0), disk: vfs.NewMem(),
 	}
 	defer func() {
 		if r := recover(); r != nil {
-			message, ok := r.(simFailure)
+			message, ok := r.(violation)
 			if !ok {
 				panic(fmt.Sprintf("seed %d: %v", seed, r))
 			}
@@ -160,7 +160,7 @@ func simRun(seed uint64, steps []uint64, strategies map[string]compaction.Strate
 	return ""
 }
 
-func (w *simWorld) configure(seed uint64, strategies map[string]compaction.Strategy) {
+func (w *world) configure(seed uint64, strategies map[string]compaction.Strategy) {
 	w.classes = []string{"SizeTieredCompactionStrategy", "LeveledCompactionStrategy", "TimeWindowCompactionStrategy"}
 	if strategies == nil {
 		strategies = map[string]compaction.Strategy{hostile.Class: hostile.Strategy{Seed: seed, Lawful: w.oneIn(2)}}
@@ -170,18 +170,18 @@ func (w *simWorld) configure(seed uint64, strategies map[string]compaction.Strat
 		w.classes = append(w.classes, class)
 	}
 	slices.Sort(w.classes)
-	w.plain, w.crashOdds = w.oneIn(2), simPick(w, 30, 100, 1000)
+	w.plain, w.crashOdds = w.oneIn(2), pick(w, 30, 100, 1000)
 	w.options = []ebb.Option{
-		ebb.WithManualSteps(), ebb.WithClock(func() time.Time { return w.now }), ebb.WithStrategies(strategies),
-		ebb.WithMemtableBudget(simPick[int64](w, 8<<10, 32<<10, 1<<20)), ebb.WithLogLimit(simPick[int64](w, 8<<10, 64<<10, 1<<20)),
-		ebb.WithCacheSize(simPick[int64](w, 0, 16<<10, 1<<20)), ebb.WithOpenFiles(simPick(w, 20, 100)),
+		ebb.WithClock(func() time.Time { return w.now }), ebb.WithStrategies(strategies),
+		ebb.WithMemtableBudget(pick[int64](w, 8<<10, 32<<10, 1<<20)), ebb.WithLogLimit(pick[int64](w, 8<<10, 64<<10, 1<<20)),
+		ebb.WithCacheSize(pick[int64](w, 0, 16<<10, 1<<20)), ebb.WithOpenFiles(pick(w, 20, 100)),
 	}
 	w.open()
 	w.createLedger()
 	for _, name := range []string{"logged.a", "logged.b", "unlogged.c"} {
-		w.tables = append(w.tables, simTable{
+		w.tables = append(w.tables, modelTable{
 			name: name, durable: name != "unlogged.c", desc: [2]bool{w.oneIn(2), w.oneIn(2)},
-			within: simPick[int64](w, 1, 8, 40, 1000), removed: map[string]int64{},
+			within: pick[int64](w, 1, 8, 40, 1000), removed: map[string]int64{},
 		})
 	}
 	for i := range w.tables {
@@ -189,7 +189,7 @@ func (w *simWorld) configure(seed uint64, strategies map[string]compaction.Strat
 	}
 }
 
-func (w *simWorld) step() {
+func (w *world) step() {
 	if w.oneIn(25) {
 		w.injectFault()
 	}
@@ -199,7 +199,7 @@ func (w *simWorld) step() {
 	case n < 60:
 		w.query()
 	case n < 70:
-		w.now = w.now.Add(time.Duration(simPick(w, 1, 1, 2, 5, 20)) * time.Second)
+		w.now = w.now.Add(time.Duration(pick(w, 1, 1, 2, 5, 20)) * time.Second)
 		w.logf("the clock moves")
 	case n < 78:
 		w.flush()
@@ -220,7 +220,7 @@ func (w *simWorld) step() {
 }
 
 // finish waits until all that can die has, and sees that it is gone.
-func (w *simWorld) finish() {
+func (w *world) finish() {
 	w.settle()
 	for range 2 {
 		w.now = w.now.Add(2000 * time.Second)
@@ -240,7 +240,7 @@ func (w *simWorld) finish() {
 	}
 }
 
-func (w *simWorld) count() {
+func (w *world) count() {
 	for _, m := range w.db.Metrics().Tables {
 		w.Compactions, w.Purges, w.Dropped = w.Compactions+m.Compactions, w.Purges+m.Purges, w.Dropped+m.FilesDroppedUnread
 	}

@@ -1,4 +1,4 @@
-package ebb_test
+package simulation
 
 import (
 	"cmp"
@@ -12,61 +12,61 @@ import (
 	"github.com/ebbdb/ebb/schema"
 )
 
-// simOrder is the partitions in the order of their tokens.
-var simOrder = slices.SortedFunc(slices.Values([]int{0, 1, 2, 3, 4}), func(a, b int) int {
+// tokenOrder is the partitions in the order of their tokens.
+var tokenOrder = slices.SortedFunc(slices.Values([]int{0, 1, 2, 3, 4}), func(a, b int) int {
 	token := func(p int) int64 { return schema.Token(binary.BigEndian.AppendUint32(nil, uint32(p))) }
 	return cmp.Compare(token(a), token(b))
 })
 
-func simRowOf(r *ebb.Row, def *schema.Table) simRow {
-	out := simRow{p: int(simP.Get(r)), c1: simStatic}
-	if c1, ok := simC1.Lookup(r); ok {
-		out.c1, out.c2 = int(c1), len(simC2.Get(r))
+func resultOf(r *ebb.Row, def *schema.Table) result {
+	out := result{p: int(colP.Get(r)), c1: staticRow}
+	if c1, ok := colC1.Lookup(r); ok {
+		out.c1, out.c2 = int(c1), len(colC2.Get(r))
 	}
 	var cells []string
-	for name, column := range simTexts {
+	for name, column := range textColumns {
 		if def.Column(name) == nil {
 			continue
 		}
 		if value, ok := column.Lookup(r); ok {
 			timestamp, _ := column.WriteTime(r)
 			ttl, _ := column.TTL(r)
-			cells = append(cells, simCell(name, simWhole, value, timestamp, int64(ttl/time.Second)))
+			cells = append(cells, showCell(name, wholeCell, value, timestamp, int64(ttl/time.Second)))
 		}
 	}
 	if def.Column("m") != nil {
-		for _, e := range simM.Elements(r) {
-			cells = append(cells, simCell("m", int(binary.BigEndian.Uint32(e.Key)), string(e.Value), e.WriteTime, int64(e.TTL/time.Second)))
+		for _, e := range colM.Elements(r) {
+			cells = append(cells, showCell("m", int(binary.BigEndian.Uint32(e.Key)), string(e.Value), e.WriteTime, int64(e.TTL/time.Second)))
 		}
 	}
-	out.cells = simJoin(cells)
+	out.cells = joinCells(cells)
 	return out
 }
 
 // rows runs a query, whole or in pages.
-func (w *simWorld) rows(q ebb.Query, def *schema.Table) (rows []simRow) {
-	page := simPick(w, 1000, 1000, 1, 7)
+func (w *world) rows(q ebb.Query, def *schema.Table) (rows []result) {
+	page := pick(w, 1000, 1000, 1, 7)
 	w.withoutFaults(func() {
 		var position []byte
 		for n := page; n == page; {
 			n = 0
 			for r, err := range q.Limit(page).Resume(position).Rows(w.ctx) {
 				w.must(err)
-				rows, position, n = append(rows, simRowOf(r, def)), r.Position(), n+1
+				rows, position, n = append(rows, resultOf(r, def)), r.Position(), n+1
 			}
 		}
 	})
 	return rows
 }
 
-func (w *simWorld) allRows(t *simTable) (rows []simRow) {
-	for _, p := range simOrder {
+func (w *world) allRows(t *modelTable) (rows []result) {
+	for _, p := range tokenOrder {
 		rows = append(rows, t.partition(p, w.now.Unix())...)
 	}
 	return rows
 }
 
-func simDifference(what string, got, want []simRow) string {
+func compare(what string, got, want []result) string {
 	for i := range max(len(got), len(want)) {
 		if i >= len(got) || i >= len(want) || got[i] != want[i] {
 			return fmt.Sprintf("%s differs at row %d:\n got %v\nwant %v", what, i, got[i:min(i+1, len(got))], want[i:min(i+1, len(want))])
@@ -75,39 +75,39 @@ func simDifference(what string, got, want []simRow) string {
 	return ""
 }
 
-func (w *simWorld) expect(what string, got, want []simRow) {
-	if difference := simDifference(what, got, want); difference != "" {
+func (w *world) expect(what string, got, want []result) {
+	if difference := compare(what, got, want); difference != "" {
 		w.failf("%s", difference)
 	}
 }
 
 // query checks a few random slices of a partition, or of all.
-func (w *simWorld) query() {
-	t := simPick(w, w.tables...)
+func (w *world) query() {
+	t := pick(w, w.tables...)
 	if !t.exists {
 		return
 	}
-	table, partitions := w.table(w.db, t.name), simOrder
+	table, partitions := w.table(w.db, t.name), tokenOrder
 	if !w.oneIn(4) {
-		partitions = []int{w.random.IntN(simPartitions)}
+		partitions = []int{w.random.IntN(partitionCount)}
 	}
-	var all [][]simRow
+	var all [][]result
 	for _, p := range partitions {
 		all = append(all, t.partition(p, w.now.Unix()))
 	}
 	for range 8 {
 		w.Operations++
-		values, covers := w.selection(w.random.IntN(simC1s), w.random.IntN(simC2s))
-		q, reverse, each := table.Scan(values...), w.oneIn(2), simPick(w, 1000, 1000, 2)
+		values, covers := w.selection(w.random.IntN(c1Count), w.random.IntN(c2Count))
+		q, reverse, each := table.Scan(values...), w.oneIn(2), pick(w, 1000, 1000, 2)
 		if len(partitions) == 1 {
-			q = table.Partition(append(values, simP.Is(int32(partitions[0])))...)
+			q = table.Partition(append(values, colP.Is(int32(partitions[0])))...)
 		}
 		if q = q.PerPartitionLimit(each); reverse {
 			q = q.Reverse()
 		}
-		var want []simRow
+		var want []result
 		for _, rows := range all {
-			rows = slices.DeleteFunc(slices.Clone(rows), func(r simRow) bool { return !covers(r.c1, r.c2) })
+			rows = slices.DeleteFunc(slices.Clone(rows), func(r result) bool { return !covers(r.c1, r.c2) })
 			if reverse {
 				slices.Reverse(rows)
 			}
@@ -120,37 +120,37 @@ func (w *simWorld) query() {
 }
 
 // checkPoint reads the first row of a query without resuming, which for a whole key is a point read.
-func (w *simWorld) checkPoint(table *ebb.Table, q ebb.Query, want []simRow) {
+func (w *world) checkPoint(table *ebb.Table, q ebb.Query, want []result) {
 	w.withoutFaults(func() {
-		var got []simRow
+		var got []result
 		var r ebb.Row
 		found, err := q.First(w.ctx, &r)
 		if w.must(err); found {
-			got = append(got, simRowOf(&r, table.Definition()))
+			got = append(got, resultOf(&r, table.Definition()))
 		}
 		w.expect("the first row of the last slice", got, want[:min(1, len(want))])
 	})
 }
 
-type simSnapshot struct {
+type snapshot struct {
 	*ebb.Snapshot
 	table *ebb.Table
 	def   *schema.Table
-	rows  []simRow
+	rows  []result
 }
 
 // snapshot takes a snapshot, which must give the same rows whatever happens until it is closed.
-func (w *simWorld) snapshot() {
-	if t := simPick(w, w.tables...); t.exists {
+func (w *world) snapshot() {
+	if t := pick(w, w.tables...); t.exists {
 		w.logf("snapshot %s", t.name)
 		s, err := w.db.Snapshot()
 		w.must(err)
 		table := w.table(w.db, t.name)
-		w.snapshots = append(w.snapshots, simSnapshot{s, table, table.Definition(), w.allRows(&t)})
+		w.snapshots = append(w.snapshots, snapshot{s, table, table.Definition(), w.allRows(&t)})
 	}
 }
 
-func (w *simWorld) closeSnapshots() {
+func (w *world) closeSnapshots() {
 	for _, s := range w.snapshots {
 		w.expect("a snapshot of "+s.def.String(), w.rows(s.table.Scan().At(s.Snapshot), s.def), s.rows)
 		s.Close()
@@ -159,7 +159,7 @@ func (w *simWorld) closeSnapshots() {
 }
 
 // settle lets the background work end, and checks everything.
-func (w *simWorld) settle() {
+func (w *world) settle() {
 	w.logf("wait until idle")
 	w.closeSnapshots()
 	if err := w.db.WaitIdle(w.ctx); err != nil {
@@ -177,10 +177,10 @@ func (w *simWorld) settle() {
 	w.checkGone(false)
 }
 
-var simValuePattern = regexp.MustCompile(`<\d{7}>`)
+var valuePattern = regexp.MustCompile(`<\d{7}>`)
 
 // checkGone searches the files for values that have been dead for their deadline, or at all after a purge.
-func (w *simWorld) checkGone(purged bool) {
+func (w *world) checkGone(purged bool) {
 	if !w.plain {
 		return
 	}
@@ -204,9 +204,9 @@ func (w *simWorld) checkGone(purged bool) {
 }
 
 // storedValues returns the name of a file for each value that is in one.
-func (w *simWorld) storedValues() map[string]string {
+func (w *world) storedValues() map[string]string {
 	found := map[string]string{}
-	for _, dir := range []string{simDir + "/log", simDir + "/tables"} {
+	for _, dir := range []string{dbDir + "/log", dbDir + "/tables"} {
 		names, err := w.disk.List(dir)
 		w.must(err)
 		for _, name := range names {
@@ -217,7 +217,7 @@ func (w *simWorld) storedValues() map[string]string {
 			data := make([]byte, size)
 			_, err = f.ReadAt(data, 0)
 			w.must(cmp.Or(err, f.Close()))
-			for _, value := range simValuePattern.FindAll(data, -1) {
+			for _, value := range valuePattern.FindAll(data, -1) {
 				found[string(value)] = name
 			}
 		}

@@ -1,4 +1,4 @@
-package ebb_test
+package simulation
 
 import (
 	"fmt"
@@ -10,46 +10,46 @@ import (
 )
 
 const (
-	simPartitions = 5
-	simC1s        = 6
-	simC2s        = 4
+	partitionCount = 5
+	c1Count        = 6
+	c2Count        = 4
 )
 
 var (
-	simP, simC1, simC2 = ebb.Int("p"), ebb.Bigint("c1"), ebb.Text("c2")
-	simTexts           = map[string]ebb.Column[string]{"v": ebb.Text("v"), "w": ebb.Text("w"), "x": ebb.Text("x"), "s": ebb.Text("s")}
-	simM               = ebb.Map("m", ebb.Int, ebb.Text)
-	simLast            = ebb.Int("last")
+	colP, colC1, colC2 = ebb.Int("p"), ebb.Bigint("c1"), ebb.Text("c2")
+	textColumns        = map[string]ebb.Column[string]{"v": ebb.Text("v"), "w": ebb.Text("w"), "x": ebb.Text("x"), "s": ebb.Text("s")}
+	colM               = ebb.Map("m", ebb.Int, ebb.Text)
+	colLast            = ebb.Int("last")
 )
 
-func simC2Text(c2 int) string { return strings.Repeat("k", c2) }
+func c2Text(c2 int) string { return strings.Repeat("k", c2) }
 
-func simKey(p, c1, c2 int) []ebb.Value {
-	if c1 == simStatic {
-		return []ebb.Value{simP.Is(int32(p))}
+func keyOf(p, c1, c2 int) []ebb.Value {
+	if c1 == staticRow {
+		return []ebb.Value{colP.Is(int32(p))}
 	}
-	return []ebb.Value{simP.Is(int32(p)), simC1.Is(int64(c1)), simC2.Is(simC2Text(c2))}
+	return []ebb.Value{colP.Is(int32(p)), colC1.Is(int64(c1)), colC2.Is(c2Text(c2))}
 }
 
-func (w *simWorld) table(db *ebb.DB, name string) *ebb.Table {
+func (w *world) table(db *ebb.DB, name string) *ebb.Table {
 	t, err := db.Table(name)
 	w.must(err)
 	return t
 }
 
 // newValue returns a value that no other write has, so that the files can be searched for it.
-func (w *simWorld) newValue() string {
+func (w *world) newValue() string {
 	w.values++
-	return fmt.Sprintf("<%07d>", w.values) + strings.Repeat(".", simPick(w, 0, 0, 0, 7, 100, 400))
+	return fmt.Sprintf("<%07d>", w.values) + strings.Repeat(".", pick(w, 0, 0, 0, 7, 100, 400))
 }
 
 // write commits a batch. It also updates the ledger, which so says how many batches a crash kept.
-func (w *simWorld) write() {
+func (w *world) write() {
 	w.now = w.now.Add(10 * time.Microsecond) // the generated timestamp is then the clock's
 	w.event++
 	b := w.db.NewBatch()
-	b.Insert(w.table(w.db, "logged.ledger"), simP.Is(0), simLast.Is(int32(w.event)))
-	for range simPick(w, 1, 1, 2, 5, 20) {
+	b.Insert(w.table(w.db, "logged.ledger"), colP.Is(0), colLast.Is(int32(w.event)))
+	for range pick(w, 1, 1, 2, 5, 20) {
 		if t := &w.tables[w.random.IntN(len(w.tables))]; t.exists {
 			w.mutate(b, t)
 		}
@@ -75,18 +75,18 @@ func (w *simWorld) write() {
 	}
 }
 
-func (w *simWorld) forgetAfter(event int) {
+func (w *world) forgetAfter(event int) {
 	for i := range w.tables {
 		w.tables[i] = w.tables[i].upTo(event)
 	}
 }
 
 // mutate adds one write to b and to the model.
-func (w *simWorld) mutate(b *ebb.Batch, t *simTable) {
+func (w *world) mutate(b *ebb.Batch, t *modelTable) {
 	w.Operations++
-	base := simFact{
-		simPlace: simPlace{p: w.random.IntN(simPartitions), c1: w.random.IntN(simC1s), c2: w.random.IntN(simC2s), element: simWhole},
-		event:    w.event, timestamp: w.now.UnixMicro(), written: w.now.Unix(),
+	base := fact{
+		place: place{p: w.random.IntN(partitionCount), c1: w.random.IntN(c1Count), c2: w.random.IntN(c2Count), element: wholeCell},
+		event: w.event, timestamp: w.now.UnixMicro(), written: w.now.Unix(),
 	}
 	// Old timestamps are few and round, so that they tie.
 	old := (w.now.Unix() - w.random.Int64N(40)) / 4 * 4e6
@@ -105,74 +105,74 @@ func (w *simWorld) mutate(b *ebb.Batch, t *simTable) {
 		write.Timestamp(old)
 	}
 	for _, f := range t.facts[before:] {
-		w.logf("  %s %v %.9s timestamp %d ttl %d tombstone %v", t.name, f.simPlace, f.value, f.timestamp%1e9, f.ttl, f.tombstone)
+		w.logf("  %s %v %.9s timestamp %d ttl %d tombstone %v", t.name, f.place, f.value, f.timestamp%1e9, f.ttl, f.tombstone)
 	}
 }
 
-func (w *simWorld) deleteRows(b *ebb.Batch, t *simTable, f simFact) ebb.Write {
+func (w *world) deleteRows(b *ebb.Batch, t *modelTable, f fact) ebb.Write {
 	values, covers := w.selection(f.c1, f.c2)
 	f.tombstone, f.covers = true, covers
 	t.facts = append(t.facts, f)
-	return b.Delete(w.table(w.db, t.name), append(values, simP.Is(int32(f.p)))...)
+	return b.Delete(w.table(w.db, t.name), append(values, colP.Is(int32(f.p)))...)
 }
 
 // selection returns a random restriction of the clustering columns, and the same as a function.
-func (w *simWorld) selection(c1, c2 int) (values []ebb.Value, covers func(c1, c2 int) bool) {
-	lo, hi := [2]int{0, 0}, [2]int{simC1s, simC2s}
-	prefix := simPick(w, 0, 0, 1, 1, 2, 2)
+func (w *world) selection(c1, c2 int) (values []ebb.Value, covers func(c1, c2 int) bool) {
+	lo, hi := [2]int{0, 0}, [2]int{c1Count, c2Count}
+	prefix := pick(w, 0, 0, 1, 1, 2, 2)
 	for i, c := range []int{c1, c2}[:prefix] {
-		values, lo[i], hi[i] = append(values, simKey(0, c1, c2)[1+i]), c, c
+		values, lo[i], hi[i] = append(values, keyOf(0, c1, c2)[1+i]), c, c
 	}
 	if prefix < 2 && !w.oneIn(3) {
 		n, open := w.random.IntN(hi[prefix]), w.random.IntN(2)
-		values, lo[prefix] = append(values, simBound(prefix, n, open)), n+open
+		values, lo[prefix] = append(values, bound(prefix, n, open)), n+open
 	}
 	if prefix < 2 && !w.oneIn(3) {
 		n, open := w.random.IntN(hi[prefix]), w.random.IntN(2)
-		values, hi[prefix] = append(values, simBound(prefix, n, 2+open)), n-open
+		values, hi[prefix] = append(values, bound(prefix, n, 2+open)), n-open
 	}
 	w.logf("  (c1, c2) from %v to %v, by %d values", lo, hi, len(values))
 	whole := len(values) == 0
 	return values, func(c1, c2 int) bool { return whole || lo[0] <= c1 && c1 <= hi[0] && lo[1] <= c2 && c2 <= hi[1] }
 }
 
-func simBound(column, n, kind int) ebb.Value {
+func bound(column, n, kind int) ebb.Value {
 	if column == 0 {
-		return []func(int64) ebb.Value{simC1.AtLeast, simC1.Above, simC1.AtMost, simC1.Below}[kind](int64(n))
+		return []func(int64) ebb.Value{colC1.AtLeast, colC1.Above, colC1.AtMost, colC1.Below}[kind](int64(n))
 	}
-	return []func(string) ebb.Value{simC2.AtLeast, simC2.Above, simC2.AtMost, simC2.Below}[kind](simC2Text(n))
+	return []func(string) ebb.Value{colC2.AtLeast, colC2.Above, colC2.AtMost, colC2.Below}[kind](c2Text(n))
 }
 
-func (w *simWorld) writeCells(b *ebb.Batch, t *simTable, base simFact) ebb.Write {
-	verb, ttl := simPick(w, "insert", "insert", "update", "update", "delete"), simPick[int64](w, -1, -1, 0, 1, 3, 10, 30)
+func (w *world) writeCells(b *ebb.Batch, t *modelTable, base fact) ebb.Write {
+	verb, ttl := pick(w, "insert", "insert", "update", "update", "delete"), pick[int64](w, -1, -1, 0, 1, 3, 10, 30)
 	if base.ttl = ttl; ttl < 0 {
 		base.ttl = t.defaultTTL
 	}
 	add := func(column string, element int, value string, shift int64) {
 		f := base
 		f.column, f.element, f.value, f.timestamp = column, element, value, f.timestamp+shift
-		if f.tombstone = value == "" && column != simMarker; f.tombstone {
+		if f.tombstone = value == "" && column != marker; f.tombstone {
 			f.ttl = 0
 		}
 		if column == "s" {
-			f.c1, f.c2 = simStatic, 0
+			f.c1, f.c2 = staticRow, 0
 		}
 		t.facts = append(t.facts, f)
 	}
-	values := simKey(base.p, base.c1, base.c2)
+	values := keyOf(base.p, base.c1, base.c2)
 	if verb == "insert" {
-		add(simMarker, simWhole, "", 0)
+		add(marker, wholeCell, "", 0)
 	}
 	for _, column := range []string{"x", "w", "s", "v"} {
 		switch {
 		case column == "x" && !t.hasX || column == "s" && (t.name == "logged.b" || !w.oneIn(4)) || column != "v" && w.oneIn(3):
 		case verb == "delete" || w.oneIn(8):
-			values = append(values, simTexts[column].Null())
-			add(column, simWhole, "", 0)
+			values = append(values, textColumns[column].Null())
+			add(column, wholeCell, "", 0)
 		default:
 			value := w.newValue()
-			values = append(values, simTexts[column].Is(value))
-			add(column, simWhole, value, 0)
+			values = append(values, textColumns[column].Is(value))
+			add(column, wholeCell, value, 0)
 		}
 	}
 	// One table has no collection and no static, so that its point reads can skip old files.
@@ -189,28 +189,28 @@ func (w *simWorld) writeCells(b *ebb.Batch, t *simTable, base simFact) ebb.Write
 	return write
 }
 
-func (w *simWorld) changeMap(deleting bool, add func(column string, element int, value string, shift int64)) []ebb.Value {
+func (w *world) changeMap(deleting bool, add func(column string, element int, value string, shift int64)) []ebb.Value {
 	key := w.random.IntN(4)
 	switch n := w.random.IntN(10); {
 	case n == 0:
 		add("m", key, "", 0)
-		return []ebb.Value{simM.Remove(int32(key))}
+		return []ebb.Value{colM.Remove(int32(key))}
 	case n == 1 && deleting:
-		add("m", simWhole, "", 0)
-		return []ebb.Value{simM.Null()}
+		add("m", wholeCell, "", 0)
+		return []ebb.Value{colM.Null()}
 	case n > 3 || deleting:
 		return nil
 	}
 	value := w.newValue()
 	if add("m", key, value, 0); w.oneIn(3) {
-		add("m", simWhole, "", -1)
-		return []ebb.Value{simM.Is(map[int32]string{int32(key): value})}
+		add("m", wholeCell, "", -1)
+		return []ebb.Value{colM.Is(map[int32]string{int32(key): value})}
 	}
-	return []ebb.Value{simM.Put(int32(key), value)}
+	return []ebb.Value{colM.Put(int32(key), value)}
 }
 
-func (w *simWorld) flush() {
-	t := simPick(w, w.tables...)
+func (w *world) flush() {
+	t := pick(w, w.tables...)
 	if !t.exists {
 		return
 	}
@@ -224,7 +224,7 @@ func (w *simWorld) flush() {
 }
 
 // background takes a step of one lane, and may do other things in the middle of it.
-func (w *simWorld) background() {
+func (w *world) background() {
 	lane := w.random.IntN(3)
 	if w.fault == nil && w.oneIn(2) {
 		w.interject = func() {
@@ -235,7 +235,7 @@ func (w *simWorld) background() {
 					[]func(){w.write, w.write, w.flush}[n]()
 				} else {
 					w.now = w.now.Add(time.Duration(w.random.IntN(20)) * time.Second)
-					w.stepLane(simPick(w, slices.DeleteFunc([]int{1, 2, 3}, func(l int) bool { return l == lane })...))
+					w.stepLane(pick(w, slices.DeleteFunc([]int{1, 2, 3}, func(l int) bool { return l == lane })...))
 				}
 			}
 			w.logf("and on")
@@ -245,14 +245,14 @@ func (w *simWorld) background() {
 	w.interject = nil
 }
 
-func (w *simWorld) stepLane(lane int) {
+func (w *world) stepLane(lane int) {
 	w.logf("step lane %d", lane)
-	if _, err := w.db.Step(w.ctx, lane); err != nil {
+	if _, err := w.scheduler.Step(w.ctx, lane); err != nil {
 		w.recover(err)
 	}
 }
 
-func (w *simWorld) maintain() {
+func (w *world) maintain() {
 	var err error
 	switch n, event := w.random.IntN(3), w.event; n {
 	case 0:
