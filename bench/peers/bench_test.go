@@ -7,7 +7,7 @@ import (
 	"github.com/ebbdb/ebb/bench/peers"
 )
 
-var suite = workload.Suite{peers.Pebble, peers.Badger}
+var suite = workload.Suite{workload.Ebb, peers.Pebble, peers.Badger}
 
 func TestMain(m *testing.M) { workload.Main(m) }
 
