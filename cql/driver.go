@@ -160,10 +160,20 @@ type call struct {
 func (s *stmt) NumInput() int { return -1 } // a name may stand for several markers
 func (s *stmt) Close() error  { return nil }
 
-var errNoContext = errors.New("the driver needs ExecContext or QueryContext")
+func (s *stmt) Exec(args []driver.Value) (driver.Result, error) {
+	return s.ExecContext(context.Background(), positional(args))
+}
 
-func (s *stmt) Exec([]driver.Value) (driver.Result, error) { return nil, errNoContext }
-func (s *stmt) Query([]driver.Value) (driver.Rows, error)  { return nil, errNoContext }
+func (s *stmt) Query(args []driver.Value) (driver.Rows, error) {
+	return s.QueryContext(context.Background(), positional(args))
+}
+
+func positional(args []driver.Value) (named []driver.NamedValue) {
+	for i, arg := range args {
+		named = append(named, driver.NamedValue{Ordinal: i + 1, Value: arg})
+	}
+	return named
+}
 
 func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
 	c, err := s.run(ctx, args)

@@ -2,6 +2,7 @@ package cql
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/ebbdb/ebb/cql/internal/syntax"
 	"github.com/ebbdb/ebb/schema"
@@ -70,7 +71,8 @@ func classify(err error) error {
 	if e, ok := errors.AsType[*syntax.Error](err); ok {
 		return &Error{Code: ErrSyntax, Message: e.Message, Line: e.Line, Column: e.Column}
 	}
-	out := &Error{Message: err.Error(), cause: err}
+	// The engine names the class in its messages, and here the Code does.
+	out := &Error{Message: strings.Replace(err.Error(), schema.ErrInvalid.Error()+": ", "", 1), cause: err}
 	switch exists, ok := errors.AsType[*schema.ExistsError](err); {
 	case ok:
 		out.Code, out.Keyspace, out.Table = ErrAlreadyExists, exists.Keyspace, exists.Table

@@ -52,12 +52,14 @@ func (p *planner) assignment(s syntax.Assignment) (a assignment, err error) {
 	if a.def.Role.IsKey() {
 		return a, syntax.Invalidf("PRIMARY KEY part %s cannot be set or deleted", name)
 	}
-	want, e := a.def.Type, s.Value
+	var want schema.Type
+	e := s.Value
 	if a.action == setElement {
-		if want, name, err = p.element(&a, s); err != nil {
-			return a, err
-		}
-	} else if want, e, err = a.recognize(e); err != nil {
+		want, name, err = p.element(&a, s)
+	} else {
+		want, e, err = a.recognize(e)
+	}
+	if err != nil {
 		return a, err
 	}
 	if a.value = term.Constant(want, nil); e != nil {

@@ -26,10 +26,11 @@ type reading struct {
 	state pagingState
 	more  bool // there is another page
 
-	pending   [][]byte // the first row of the next group
-	exhausted bool
-	buffer    [][][]byte // the remaining results, if they were all read at the start
-	buffered  bool
+	distinctKey []byte   // of the last partition that DISTINCT let through
+	pending     [][]byte // the first row of the next group
+	exhausted   bool
+	buffer      [][][]byte // the remaining results, if they were all read at the start
+	buffered    bool
 
 	key, row [][]byte
 	scratch  []byte
@@ -61,7 +62,7 @@ func (r *reading) start(p *Plan, params *Params) (err error) {
 		if r.state, err = decodeState(params.PagingState, r.seal); err != nil {
 			return err
 		}
-		r.index, r.resume = r.state.index, r.state.position
+		r.index, r.resume, r.distinctKey = r.state.index, r.state.position, bytes.Clone(r.state.partition)
 	}
 	if r.pageEnd = math.MaxInt; params.PageSize > 0 {
 		r.pageEnd = r.state.returned + min(params.PageSize, math.MaxInt-r.state.returned)
@@ -150,7 +151,7 @@ func (r *reading) nextResult() (bool, error) {
 // readAll reads every result from the first, in order. Its pages go by count alone.
 func (r *reading) readAll() error {
 	returned := r.state.returned
-	r.state, r.index, r.resume, r.buffered = pagingState{returned: returned}, 0, nil, true
+	r.state, r.index, r.resume, r.distinctKey, r.buffered = pagingState{returned: returned}, 0, nil, nil, true
 	for {
 		more, err := r.nextInPartition()
 		if err != nil {
@@ -195,22 +196,29 @@ func cloneRow(row [][]byte) [][]byte {
 	return out
 }
 
-// within counts the current row in its partition, and reports whether it is one of the first n.
-func (r *reading) within(n int) bool {
+// entered reports whether the current row is in another partition than *last, which it then replaces.
+func (r *reading) entered(last *[]byte) bool {
 	r.key = pick(r.key[:0], r.env.Slots, r.keySlots[:r.table.keyLen])
-	if r.scratch = term.AppendPartitionKey(r.scratch[:0], r.key); !bytes.Equal(r.scratch, r.state.partition) {
-		r.state.partition, r.state.taken = append(r.state.partition[:0], r.scratch...), 0
+	if r.scratch = term.AppendPartitionKey(r.scratch[:0], r.key); bytes.Equal(r.scratch, *last) {
+		return false
 	}
-	r.state.taken = min(r.state.taken, n) + 1
-	return r.state.taken <= n
+	*last = append((*last)[:0], r.scratch...)
+	return true
 }
 
 // nextInPartition applies PER PARTITION LIMIT.
 func (r *reading) nextInPartition() (bool, error) {
 	for {
 		more, err := r.nextGroup()
-		if !more || r.maxPerPartition == math.MaxInt || r.distinct || r.within(r.maxPerPartition) {
+		if !more || r.maxPerPartition == math.MaxInt || r.distinct {
 			return more, err
+		}
+		if r.entered(&r.state.partition) {
+			r.state.taken = 0
+		}
+		if r.state.taken < r.maxPerPartition {
+			r.state.taken++
+			return true, nil
 		}
 	}
 }
@@ -219,7 +227,7 @@ func (r *reading) nextInPartition() (bool, error) {
 func (r *reading) nextDistinct() (bool, error) {
 	for {
 		more, err := r.next()
-		if !more || !r.distinct || r.within(1) {
+		if !more || !r.distinct || r.entered(&r.distinctKey) {
 			return more, err
 		}
 	}
@@ -229,6 +237,9 @@ func (r *reading) nextDistinct() (bool, error) {
 func (r *reading) mark() {
 	if r.state.returned+1 == r.pageEnd && !r.buffered {
 		r.state.index, r.state.position = r.index, r.cursor.Row().Position()
+		if r.distinct {
+			r.state.partition = bytes.Clone(r.distinctKey)
+		}
 	}
 }
 
@@ -266,9 +277,8 @@ func (r *reading) nextGroup() (more bool, err error) {
 
 // fold consumes the current row and those after it, up to the first of another group.
 func (r *reading) fold(first [][]byte, folds []term.Fold) error {
-	slots := r.keySlots[:r.groupLen]
-	same := func(slot int) bool { return bytes.Equal(first[slot], r.env.Slots[slot]) }
-	for !r.exhausted && !slices.ContainsFunc(slots, func(slot int) bool { return !same(slot) }) {
+	differs := func(slot int) bool { return !bytes.Equal(first[slot], r.env.Slots[slot]) }
+	for !r.exhausted && !slices.ContainsFunc(r.keySlots[:r.groupLen], differs) {
 		for i, a := range r.selection.aggregates {
 			if err := a.Add(&folds[i], &r.env); err != nil {
 				return err

@@ -146,6 +146,9 @@ func (b *selectionBuilder) aggregate(call *syntax.Call) (_ *term.Term, err error
 	if b.inAggregate {
 		return nil, syntax.Invalidf("aggregate functions cannot be used as arguments of aggregate functions")
 	}
+	if len(b.out.aggregates) == schema.MaxColumns {
+		return nil, syntax.Invalidf("a SELECT may have %d aggregates", schema.MaxColumns)
+	}
 	arg := term.Constant(term.Of(schema.Blob), []byte{})
 	if !countsRows(call) {
 		if err := term.Arity(call, 1); err != nil {

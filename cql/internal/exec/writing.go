@@ -30,6 +30,8 @@ type writing struct {
 	env    term.Env
 	steps  []step
 	values []ebb.Value
+	// extraKeys counts those that IN adds, in all the steps.
+	extraKeys int
 }
 
 var writings = sync.Pool{New: func() any { return new(writing) }}
@@ -44,7 +46,7 @@ func startWriting(db *ebb.DB) *writing {
 
 func (w *writing) release() {
 	w.batch.Reset()
-	w.steps = w.steps[:0]
+	w.steps, w.extraKeys = w.steps[:0], 0
 	writings.Put(w)
 }
 
@@ -94,6 +96,9 @@ func (w *writing) add(p *Plan, params *Params, env *term.Env) error {
 		*s = step{write: write, env: env, keys: s.keys, stamp: params.Timestamp, hasStamp: params.HasTimestamp}
 		if err := s.bind(); err != nil {
 			return err
+		}
+		if w.extraKeys += max(s.keys.partitions.n, 1)*max(s.keys.prefixes.n, 1) - 1; w.extraKeys > maxKeys {
+			return errTooManyKeys
 		}
 	}
 	return nil

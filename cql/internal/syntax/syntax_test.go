@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -70,7 +71,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			f.Fatal(err)
 		}
-		for block := range strings.SplitSeq(string(data), "\nrun\n") {
+		for _, block := range regexp.MustCompile(`\n(run|refuse|prepare)\n`).Split(string(data), -1) {
 			block, _, _ = strings.Cut(block, "\n----")
 			for statement, rest, found := syntax.Cut(block); found; statement, rest, found = syntax.Cut(rest) {
 				f.Add(statement)
