@@ -12,18 +12,22 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/ebbdb/ebb/cmd/ebb/internal/display"
 )
 
 // commands lists the commands. Each has a file of its own, and a method
 // Run(context.Context) error.
 type commands struct {
+	Stats statsCommand `cmd:"" help:"Show the sizes, dead data and SSTables of tables."`
+
 	Simulate simulateCommand `cmd:"" help:"Compare compaction strategies on simulated workloads."`
 	Plugin   pluginCommand   `cmd:"" help:"Work with compaction plugins."`
 }
 
 func main() {
 	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "ebb:", err)
+		fmt.Fprintln(os.Stderr, "ebb:", display.EscapeLines(err.Error()))
 		os.Exit(1)
 	}
 }
@@ -37,6 +41,7 @@ func run() error {
 		kong.Name("ebb"),
 		kong.Description("An embedded storage engine with Cassandra's tables."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.WithHyphenPrefixedParameters(true), // as in --null -999
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	)
 	if err != nil {

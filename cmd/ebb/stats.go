@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/ebbdb/ebb"
+)
+
+type statsCommand struct {
+	databaseFlags
+	Table  string `arg:"" optional:"" help:"The table, as keyspace.table. The default is all of them."`
+	Format string `enum:"table,json" default:"table" help:"Print a table, or json with one object for each table and line."`
+	Files  bool   `help:"Also list each SSTable, as json always does."`
+}
+
+func (c *statsCommand) Run(ctx context.Context) error {
+	return c.withDatabase(ctx, openReadOnly, func(db *ebb.DB) error {
+		names := tableNames(db)
+		if c.Table != "" {
+			names = []string{c.Table}
+		} else if len(names) == 0 {
+			fmt.Fprintln(os.Stderr, "The database has no tables.")
+		}
+		for i, name := range names {
+			table, err := findTable(db, name)
+			if err != nil {
+				return err
+			}
+			if err := c.print(newTableStats(ctx, table), i == 0); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (c *statsCommand) print(s *tableStats, first bool) error {
+	if c.Format == "json" {
+		return json.NewEncoder(os.Stdout).Encode(s)
+	}
+	text := s.describe(time.Now(), c.Files)
+	if !first {
+		text = "\n" + text
+	}
+	_, err := fmt.Print(text)
+	return err
+}
+
+// tableStats is the part of a table's metrics that outlives a process.
+type tableStats struct {
+	Table    string `json:"table"`
+	Strategy string `json:"strategy"`
+	sstableTotals
+	UncompressedBytes int64          `json:"uncompressed_bytes"`
+	CompressionRatio  float64        `json:"compression_ratio"`
+	MemtableBytes     int64          `json:"memtable_bytes"`
+	TTLDeletes        int64          `json:"ttl_deletes"`
+	PurgeWithin       int64          `json:"purge_within_seconds"`
+	NextPurge         *time.Time     `json:"next_purge"`
+	PurgeLateness     int64          `json:"purge_lateness_seconds"`
+	Files             []sstableStats `json:"files"`
+}
+
+type sstableTotals struct {
+	SSTables   int64 `json:"sstables"`
+	Bytes      int64 `json:"bytes"`
+	DeadBytes  int64 `json:"dead_bytes"`
+	Partitions int64 `json:"partitions"`
+	Rows       int64 `json:"rows"`
+	Tombstones int64 `json:"tombstones"`
+}
+
+func (t *sstableTotals) add(f *sstableStats) {
+	t.SSTables++
+	t.Bytes += f.Bytes
+	t.DeadBytes += f.DeadBytes
+	t.Partitions += f.Partitions
+	t.Rows += f.Rows
+	t.Tombstones += f.Tombstones
+}
+
+type sstableStats struct {
+	Name         string     `json:"name"`
+	Level        int        `json:"level"`
+	Run          uint64     `json:"run"`
+	Window       *time.Time `json:"window,omitempty"`
+	Bytes        int64      `json:"bytes"`
+	DeadBytes    int64      `json:"dead_bytes"`
+	Partitions   int64      `json:"partitions"`
+	Rows         int64      `json:"rows"`
+	Tombstones   int64      `json:"tombstones"`
+	MinToken     int64      `json:"min_token"`
+	MaxToken     int64      `json:"max_token"`
+	MinTimestamp int64      `json:"min_timestamp"`
+	MaxTimestamp int64      `json:"max_timestamp"`
+	Deadline     *time.Time `json:"deadline"`
+	HeldBy       string     `json:"held_by,omitempty"`
+}
+
+func newTableStats(ctx context.Context, table *ebb.Table) *tableStats {
+	m, options := table.Metrics(), &table.Definition().Options
+	s := &tableStats{
+		Table: m.Name, Strategy: options.Compaction.Class, UncompressedBytes: m.PlainBytes,
+		CompressionRatio: m.CompressionRatio(), MemtableBytes: m.MemtableBytes, TTLDeletes: m.TTLDeletes,
+		PurgeWithin: options.PurgeWithin, NextPurge: calendarTime(m.NextPurge), PurgeLateness: int64(m.PurgeLateness.Seconds()),
+		Files: make([]sstableStats, len(m.Files)),
+	}
+	windowOf := timeWindows(ctx, options.Compaction)
+	for i, f := range m.Files {
+		s.Files[i] = sstableStats{
+			Name: f.Name, Level: f.Level, Run: f.Run, Window: calendarTime(windowOf(f.MaxTimestamp)),
+			Bytes: f.Bytes, DeadBytes: f.DeadBytes, Partitions: f.Partitions, Rows: f.Rows, Tombstones: f.Tombstones,
+			MinToken: f.MinToken, MaxToken: f.MaxToken, MinTimestamp: f.MinTimestamp, MaxTimestamp: f.MaxTimestamp,
+			Deadline: calendarTime(f.Deadline), HeldBy: f.HeldBy,
+		}
+		s.add(&s.Files[i])
+	}
+	return s
+}
+
+// calendarTime returns nil for no time, or for one that RFC 3339 cannot spell.
+func calendarTime(t time.Time) *time.Time {
+	if t.IsZero() || t.Year() < 0 || t.Year() > 9999 {
+		return nil
+	}
+	return &t
+}

@@ -1,0 +1,68 @@
+// Package metrics exports a database's [ebb.Metrics] to Prometheus. docs/metrics.md lists the series.
+//
+//	prometheus.MustRegister(metrics.NewCollector(db))
+//
+// To export several databases, give each a label with [prometheus.WrapRegistererWith].
+package metrics
+
+import (
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/ebbdb/ebb"
+)
+
+// NewCollector returns a collector that takes one snapshot of db's metrics for each scrape.
+// Its series follow tables as they are created and dropped.
+func NewCollector(db *ebb.DB) prometheus.Collector { return collector{db} }
+
+type collector struct{ db *ebb.DB }
+
+func (collector) Describe(out chan<- *prometheus.Desc) {
+	for _, s := range databaseSeries {
+		out <- s.desc
+	}
+	for _, s := range tableSeries {
+		out <- s.desc
+	}
+}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	m := c.db.Metrics()
+	for _, s := range databaseSeries {
+		out <- s.sample(&m)
+	}
+	for i := range m.Tables {
+		keyspace, table, _ := strings.Cut(m.Tables[i].Name, ".")
+		for _, s := range tableSeries {
+			out <- s.sample(&m.Tables[i], keyspace, table)
+		}
+	}
+}
+
+// A series is one number that is read from a snapshot of type M.
+type series[M any] struct {
+	desc  *prometheus.Desc
+	kind  prometheus.ValueType
+	value func(*M) float64
+}
+
+type number interface{ int | int64 | float64 }
+
+// newSeries returns a counter if the name ends in _total, and otherwise a gauge.
+func newSeries[M any, N number](name, help string, value func(*M) N, labels ...string) series[M] {
+	kind := prometheus.GaugeValue
+	if strings.HasSuffix(name, "_total") {
+		kind = prometheus.CounterValue
+	}
+	return series[M]{prometheus.NewDesc(name, help, labels, nil), kind, func(m *M) float64 { return float64(value(m)) }}
+}
+
+func (s series[M]) sample(m *M, labels ...string) prometheus.Metric {
+	metric, err := prometheus.NewConstMetric(s.desc, s.kind, s.value(m), labels...)
+	if err != nil {
+		return prometheus.NewInvalidMetric(s.desc, err)
+	}
+	return metric
+}
