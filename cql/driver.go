@@ -151,7 +151,7 @@ type call struct {
 	stmt   *stmt
 	params Params
 	buf    []byte
-	result *Result
+	result Result
 	// names are those of the columns of the plan that has this metadata.
 	names    []string
 	metadata *Metadata
@@ -181,7 +181,7 @@ func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (drive
 		return nil, err
 	}
 	s.spare = c
-	return affected(c.result, nil)
+	return affected(&c.result, nil)
 }
 
 func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
@@ -207,14 +207,14 @@ func (s *stmt) run(ctx context.Context, args []driver.NamedValue) (*call, error)
 	if err := c.bind(args); err != nil {
 		return nil, classify(err)
 	}
-	c.result, err = s.session.execute(ctx, p, c.params)
-	return c, err
+	return c, s.session.execute(ctx, p, &c.params, &c.result)
 }
 
 func (c *call) bind(args []driver.NamedValue) error {
 	p, markers, buf := &c.params, c.metadata.Markers, c.buf[:0]
-	*p = Params{Values: p.Values[:0], Unset: p.Unset[:0]}
-	for i, arg := range args {
+	p.Values, p.Unset, p.Names = p.Values[:0], p.Unset[:0], nil
+	for i := range args {
+		arg := &args[i]
 		if (arg.Name != "") != (args[0].Name != "") {
 			return syntax.Invalidf("either all arguments have names or none has")
 		}

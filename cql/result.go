@@ -33,17 +33,11 @@ type Result struct {
 	state   []byte
 }
 
-// void is shared, since nothing about it changes.
-var void = &Result{}
-
-func newResult(out exec.Outcome, planned []Column) *Result {
-	switch {
-	case out.Rows == nil && out.Effect == nil && out.Keyspace == "":
-		return void
-	case out.Columns != nil:
+func (r *Result) set(out *exec.Outcome, planned []Column) {
+	if out.Columns != nil {
 		planned = columns(out.Columns)
 	}
-	return &Result{out: out, columns: planned}
+	r.out, r.columns, r.err, r.state = *out, planned, nil, nil
 }
 
 // Kind returns the kind of the result.

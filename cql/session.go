@@ -91,12 +91,12 @@ func (s *Session) plan(st *Statement) (*plan, error) {
 	if s.masked {
 		cache = &st.masked
 	}
+	if p := cache.Load(); p != nil && p.Serves(s.db, s.virtual) {
+		return p, nil
+	}
 	scope := exec.Scope{
 		Scope: ddl.Scope{Schema: s.db.Schema(), Keyspace: st.keyspace},
 		DB:    s.db, Masked: s.masked, Virtual: s.virtual,
-	}
-	if p := cache.Load(); p != nil && p.Serves(&scope) {
-		return p, nil
 	}
 	compiled, err := exec.Compile(scope, st.tree, st.text, st.markers)
 	if err != nil {
@@ -113,18 +113,23 @@ func (s *Session) Execute(ctx context.Context, st *Statement, params Params) (*R
 	if err != nil {
 		return nil, err
 	}
-	return s.execute(ctx, p, params)
+	r := new(Result)
+	if err := s.execute(ctx, p, &params, r); err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
-func (s *Session) execute(ctx context.Context, p *plan, params Params) (*Result, error) {
-	out, err := p.Execute(ctx, exec.Params(params))
+func (s *Session) execute(ctx context.Context, p *plan, params *Params, into *Result) error {
+	out, err := p.Execute(ctx, (*exec.Params)(params))
 	if err != nil {
-		return nil, classify(err)
+		return classify(err)
 	}
 	if out.Keyspace != "" {
 		s.keyspace.Store(new(out.Keyspace))
 	}
-	return newResult(out, p.metadata.Columns), nil
+	into.set(&out, p.metadata.Columns)
+	return nil
 }
 
 // Query prepares and executes one statement.
@@ -169,5 +174,7 @@ func (s *Session) Batch(ctx context.Context, kind BatchKind, entries []BatchEntr
 	if err != nil {
 		return nil, classify(err)
 	}
-	return newResult(out, nil), nil
+	r := new(Result)
+	r.set(&out, nil)
+	return r, nil
 }

@@ -26,7 +26,7 @@ func (t *tuples) at(i int) [][]byte { return t.values[i*t.width : (i+1)*t.width 
 // combine sets t to every combination of the values that equalities give to the first of these
 // columns, in the columns' order and without duplicates.
 func (t *tuples) combine(equalities []*relation, columns []schema.Column, env *term.Env) (err error) {
-	*t = tuples{values: t.values[:0], n: 1}
+	t.values, t.n, t.width = t.values[:0], 1, 0
 	for _, r := range equalities {
 		if t.n == 1 && r.op == syntax.Eq && r.subject == onColumn {
 			if t.values, err = r.operands(t.values, env); err != nil {
@@ -137,24 +137,28 @@ type selected struct {
 }
 
 func (s *selected) bind(w *where, env *term.Env) error {
-	if err := s.partitions.combine(w.partition, w.table.PartitionKey(), env); err != nil {
+	if err := s.partitions.combine(w.partition, w.table.Columns, env); err != nil {
 		return err
 	}
-	clustering := w.table.Clustering()
-	if err := s.prefixes.combine(w.prefix, clustering, env); err != nil {
+	if err := s.prefixes.combine(w.prefix, w.clustering, env); err != nil {
 		return err
 	}
 	if s.partitions.n*s.prefixes.n > maxKeys {
 		return errTooManyKeys
+	}
+	if s.spans = s.spans[:0]; w.lower == nil && w.upper == nil {
+		for i := range s.prefixes.n {
+			s.spans = append(s.spans, span{prefix: s.prefixes.at(i)})
+		}
+		return nil
 	}
 	lower, err := w.lower.bound(env)
 	if err != nil {
 		return err
 	}
 	upper, err := w.upper.bound(env)
-	s.spans = s.spans[:0]
 	for i := range s.prefixes.n {
-		s.spans = appendSpans(s.spans, clustering, s.prefixes.at(i), lower, upper)
+		s.spans = appendSpans(s.spans, w.clustering, s.prefixes.at(i), lower, upper)
 	}
 	return err
 }

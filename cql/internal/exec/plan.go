@@ -106,24 +106,24 @@ func Compile(scope Scope, statement syntax.Statement, text string, markerCount i
 	return p, nil
 }
 
-// Serves reports whether the plan is good for a scope with its own keyspace and masking.
-func (p *Plan) Serves(s *Scope) bool {
-	return p.scope.Schema == s.Schema && p.scope.DB == s.DB &&
-		(p.query == nil || p.query.virtual == nil || slices.Contains(s.Virtual, p.query.virtual))
+// Serves reports whether the plan is good for a database as it is now, with these virtual tables.
+func (p *Plan) Serves(db *ebb.DB, virtual []*Virtual) bool {
+	return p.scope.DB == db && p.scope.Schema == db.Schema() &&
+		(p.query == nil || p.query.virtual == nil || slices.Contains(virtual, p.query.virtual))
 }
 
 // Execute runs the plan.
-func (p *Plan) Execute(ctx context.Context, params Params) (Outcome, error) {
+func (p *Plan) Execute(ctx context.Context, params *Params) (Outcome, error) {
 	if err := ctx.Err(); err != nil {
 		return Outcome{}, err
 	}
 	switch {
 	case p.query != nil:
-		return p.read(ctx, &params)
+		return p.read(ctx, params)
 	case p.batch != nil:
-		return p.write(ctx, &params)
+		return p.write(ctx, params)
 	}
-	if err := p.bind(new(term.Env), &params); err != nil {
+	if err := p.bind(new(term.Env), params); err != nil {
 		return Outcome{}, err
 	}
 	return p.other(ctx)
@@ -145,7 +145,12 @@ func (p *Plan) bind(env *term.Env, params *Params) (err error) {
 		if v == nil || i < len(unset) && unset[i] {
 			continue
 		}
-		if env.Values[i], err = p.Markers[i].Type.Normalize(v); err != nil {
+		if t := &p.Markers[i].Type; t.Kind.IsScalar() {
+			err = t.Validate(v)
+		} else {
+			env.Values[i], err = t.Normalize(v)
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", p.Markers[i].Name, err)
 		}
 	}
@@ -210,12 +215,12 @@ func (t *table) appendKey(dst []ebb.Value, partition [][]byte, s *span) []ebb.Va
 		dst = append(dst, t.columns[t.keyLen+i].Is(v))
 	}
 	next := t.keyLen + len(s.prefix)
-	if b := s.lower; len(b.values) > 0 && b.inclusive {
+	if b := &s.lower; len(b.values) > 0 && b.inclusive {
 		dst = append(dst, t.columns[next].AtLeast(b.values[0]))
 	} else if len(b.values) > 0 {
 		dst = append(dst, t.columns[next].Above(b.values[0]))
 	}
-	if b := s.upper; len(b.values) > 0 && b.inclusive {
+	if b := &s.upper; len(b.values) > 0 && b.inclusive {
 		dst = append(dst, t.columns[next].AtMost(b.values[0]))
 	} else if len(b.values) > 0 {
 		dst = append(dst, t.columns[next].Below(b.values[0]))

@@ -32,11 +32,11 @@ type reading struct {
 	buffer      [][][]byte // the remaining results, if they were all read at the start
 	buffered    bool
 
-	key, row [][]byte
-	scratch  []byte
+	key     [][]byte
+	scratch []byte
 }
 
-var readings = sync.Pool{New: func() any { return new(reading) }}
+var readings = sync.Pool{New: func() any { return &reading{source: source{buffers: new(buffers)}} }}
 
 func (p *Plan) read(ctx context.Context, params *Params) (Outcome, error) {
 	r := readings.Get().(*reading)
@@ -98,10 +98,9 @@ func (r *reading) evalLimit(limit *term.Term, name string) (int, error) {
 // Close implements Rows. It keeps only buffers for the next reading.
 func (r *reading) Close() {
 	r.close()
-	*r = reading{
-		source: source{env: term.Env{Values: r.env.Values, Slots: r.env.Slots}, keys: r.keys, values: r.values},
-		row:    r.row,
-	}
+	kept := r.buffers
+	*r = reading{}
+	r.buffers = kept
 	readings.Put(r)
 }
 

@@ -16,9 +16,8 @@ import (
 // It runs a query of the engine for each span of each partition, or one scan, on one snapshot.
 type source struct {
 	*query
+	*buffers
 	ctx   context.Context
-	env   term.Env
-	keys  selected
 	tests []test
 	// filled is the inputs that are read of each row.
 	filled []input
@@ -32,9 +31,16 @@ type source struct {
 	count    int
 	resume   []byte // where the next engine query starts
 	cursor   *ebb.Cursor
-	values   []ebb.Value
 
 	virtualRows [][][]byte
+}
+
+// buffers is the memory that one run of a query passes on to the next.
+type buffers struct {
+	env    term.Env
+	keys   selected
+	values []ebb.Value
+	row    [][]byte
 }
 
 func (s *source) open(db *ebb.DB) (err error) {

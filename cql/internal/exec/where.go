@@ -10,8 +10,9 @@ import (
 
 // where is a WHERE clause, sorted by how each relation is served.
 type where struct {
-	table *schema.Table
-	all   []*relation
+	table      *schema.Table
+	clustering []schema.Column
+	all        []*relation
 	// partition has an equality per column of the partition key, or is empty.
 	partition []*relation
 	// prefix has equalities on the first clustering columns, and prefixLen counts those columns.
@@ -25,7 +26,7 @@ type where struct {
 }
 
 func (p *planner) where(relations []syntax.Relation) (*where, error) {
-	w := &where{table: p.Table}
+	w := &where{table: p.Table, clustering: p.Table.Clustering()}
 	for _, s := range relations {
 		r, err := p.relation(s)
 		if err != nil {
@@ -39,7 +40,7 @@ func (p *planner) where(relations []syntax.Relation) (*where, error) {
 	if w.partition = w.equalities(0, keyLen); len(w.partition) < keyLen {
 		w.partition = nil
 	}
-	w.prefix = w.equalities(keyLen, keyLen+len(p.Table.Clustering()))
+	w.prefix = w.equalities(keyLen, keyLen+len(w.clustering))
 	for _, r := range w.prefix {
 		w.prefixLen += len(r.columns)
 	}
@@ -159,7 +160,7 @@ func (w *where) whyFiltering() string {
 			return "only a part of " + w.table.Columns[r.columns[0]].Name + " is restricted"
 		default:
 			return "PRIMARY KEY column " + r.name + " cannot be restricted as preceding column " +
-				w.table.Clustering()[w.prefixLen].Name + " is not restricted by = or IN"
+				w.clustering[w.prefixLen].Name + " is not restricted by = or IN"
 		}
 	}
 	return ""

@@ -93,7 +93,7 @@ func (w *writing) add(p *Plan, params *Params, env *term.Env) error {
 	for _, write := range p.batch.writes {
 		w.steps = slices.Grow(w.steps, 1)[:len(w.steps)+1] // an old step lends its buffers
 		s := &w.steps[len(w.steps)-1]
-		*s = step{write: write, env: env, keys: s.keys, stamp: params.Timestamp, hasStamp: params.HasTimestamp}
+		s.write, s.env, s.stamp, s.hasStamp = write, env, params.Timestamp, params.HasTimestamp
 		if err := s.bind(); err != nil {
 			return err
 		}
