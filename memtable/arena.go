@@ -70,25 +70,23 @@ func (a *arena) release() {
 	}
 }
 
-// at returns the T that lies at r.
-func at[T any](a *arena, r ref) *T {
-	block := (*a.blocks.Load())[r>>offsetBits]
-	return (*T)(unsafe.Pointer(&block[r&(1<<offsetBits-1)*wordSize]))
+// at returns the address of r.
+func (a *arena) at(r ref) unsafe.Pointer {
+	return unsafe.Pointer(&(*a.blocks.Load())[r>>offsetBits][r&(1<<offsetBits-1)*wordSize])
 }
 
-// after returns the n bytes that follow *t.
-func after[T any](t *T, n uint32) []byte {
-	size := int(unsafe.Sizeof(*t))
-	return unsafe.Slice((*byte)(unsafe.Pointer(t)), size+int(n))[size:]
+// tail returns the n bytes that follow an object of the given size.
+func tail(object unsafe.Pointer, size uintptr, n uint32) []byte {
+	return unsafe.Slice((*byte)(object), size+uintptr(n))[size:]
 }
 
-// place allocates a T between some spare words and a copy of tail. The caller fills in the T.
-func place[T any](a *arena, spare int, tail []byte) (ref, *T) {
-	var zero T
-	r := a.alloc(spare*wordSize+int(unsafe.Sizeof(zero))+len(tail)) + ref(spare)
-	t := at[T](a, r)
-	copy(after(t, uint32(len(tail))), tail)
-	return r, t
+// place allocates an object of the given size between some spare words and a copy of data.
+// The caller fills it in.
+func (a *arena) place(spare int, size uintptr, data []byte) (ref, unsafe.Pointer) {
+	r := a.alloc(spare*wordSize+int(size)+len(data)) + ref(spare)
+	object := a.at(r)
+	copy(tail(object, size, uint32(len(data))), data)
+	return r, object
 }
 
 // link is a ref that the writer changes while readers follow it.

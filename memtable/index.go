@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/ebbdb/ebb/internal/row"
 )
@@ -21,7 +22,9 @@ type partition struct {
 	keySize     uint32
 }
 
-func (p *partition) key() row.Key { return row.Key{Token: p.token, Bytes: after(p, p.keySize)} }
+func (p *partition) key() row.Key {
+	return row.Key{Token: p.token, Bytes: tail(unsafe.Pointer(p), unsafe.Sizeof(*p), p.keySize)}
+}
 
 // index is a hash table with linear probing. A slot holds the low half of a token and a ref.
 // The high half would cluster in a database that owns a narrow range of tokens.
@@ -52,7 +55,7 @@ func (m *Memtable) find(key row.Key) ref {
 			return 0
 		}
 		if uint32(slot>>32) == hash {
-			if p := at[partition](&m.arena, ref(slot)); bytes.Equal(after(p, p.keySize), key.Bytes) {
+			if p := (*partition)(m.arena.at(ref(slot))); bytes.Equal(p.key().Bytes, key.Bytes) {
 				return ref(slot)
 			}
 		}
@@ -61,7 +64,8 @@ func (m *Memtable) find(key row.Key) ref {
 
 func (m *Memtable) addPartition(key row.Key) ref {
 	x := &m.index
-	r, p := place[partition](&m.arena, 0, key.Bytes)
+	r, at := m.arena.place(0, unsafe.Sizeof(partition{}), key.Bytes)
+	p := (*partition)(at)
 	*p = partition{token: key.Token, earlier: x.newest.load(), keySize: uint32(len(key.Bytes))}
 	if x.count++; int64(x.count)*8 > x.size()*5/8 {
 		x.grow()
@@ -105,7 +109,7 @@ type entry struct {
 	partition ref
 }
 
-func (m *Memtable) keyOf(e entry) row.Key { return at[partition](&m.arena, e.partition).key() }
+func (m *Memtable) keyOf(e entry) row.Key { return (*partition)(m.arena.at(e.partition)).key() }
 
 // sorted returns the partitions in order.
 func (m *Memtable) sorted() []entry {
@@ -115,7 +119,7 @@ func (m *Memtable) sorted() []entry {
 	newest := m.index.newest.load()
 	var added []entry
 	for r := newest; r != o.newest; {
-		p := at[partition](&m.arena, r)
+		p := (*partition)(m.arena.at(r))
 		added, r = append(added, entry{p.token, r}), p.earlier
 	}
 	slices.SortFunc(added, m.compareEntries)

@@ -12,6 +12,8 @@ import (
 // SeekPartition and NextPartition.
 type Iterator struct {
 	ahead     []entry
+	warmed    int // how many of them are in the processor's cache
+	sink      uint32
 	partition row.Partition
 	head      folder
 	list      listCursor
@@ -37,13 +39,17 @@ func (it *Iterator) SeekPartition(key row.Key) {
 	m := it.list.m
 	entries := m.sorted()
 	n, _ := slices.BinarySearchFunc(entries, key, func(e entry, key row.Key) int { return m.keyOf(e).Compare(key) })
-	it.ahead = entries[n:]
+	it.ahead, it.warmed = entries[n:], 0
 }
 
 // NextPartition implements row.Source.
 func (it *Iterator) NextPartition() *row.Partition {
 	if len(it.ahead) == 0 {
 		return nil
+	}
+	if it.warmed--; it.warmed <= 0 {
+		it.warmed = min(len(it.ahead), warmWidth)
+		it.sink += it.list.m.warmPartitions(it.ahead[:it.warmed])
 	}
 	r := it.ahead[0].partition
 	it.ahead = it.ahead[1:]
@@ -52,7 +58,7 @@ func (it *Iterator) NextPartition() *row.Partition {
 
 func (it *Iterator) enter(r ref) *row.Partition {
 	m, seq := it.list.m, it.list.seq
-	p := at[partition](&m.arena, r)
+	p := (*partition)(m.arena.at(r))
 	it.list.p, it.runs = p, it.runs[:0]
 	if atomic.LoadUint32(&p.ranged) != 0 {
 		it.runs = m.ranges.cursors(it.runs, r, seq)
@@ -88,47 +94,13 @@ func (it *Iterator) Next() *row.Row {
 	return it.merged.Next()
 }
 
+// NextBlock implements row.Rows.
+func (it *Iterator) NextBlock(span *row.Span) *row.Block {
+	if len(it.runs) > 0 {
+		return nil
+	}
+	return it.list.NextBlock(span)
+}
+
 // Err implements row.Rows. Reading a memtable cannot fail.
 func (it *Iterator) Err() error { return nil }
-
-// listCursor is the row.Rows of a partition's skip list.
-type listCursor struct {
-	m       *Memtable
-	seq     uint64
-	p       *partition
-	next    ref
-	reverse bool
-	folder  folder
-}
-
-func (c *listCursor) Seek(s row.Slice) {
-	var path [maxHeight]ref
-	c.reverse = s.Reverse
-	switch {
-	case !s.Reverse && len(s.Start) == 0:
-		c.next = c.p.first.load()
-	case !s.Reverse:
-		c.next = c.m.search(c.p, s.Start, &path)
-	case len(s.End) > 0 && s.End[0] == row.Past:
-		c.next = c.p.last.load()
-	default:
-		c.m.search(c.p, s.End, &path)
-		c.next = path[0]
-	}
-}
-
-func (c *listCursor) Next() *row.Row {
-	for c.next != 0 {
-		n := c.m.node(c.next)
-		if c.next = n.next.load(); c.reverse {
-			c.next = n.prev.load()
-		}
-		if r := c.folder.read(c.m, n.version.load(), c.seq); r != nil {
-			r.Key = n.key()
-			return r
-		}
-	}
-	return nil
-}
-
-func (c *listCursor) Err() error { return nil }

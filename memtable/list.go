@@ -3,6 +3,7 @@ package memtable
 import (
 	"bytes"
 	"math/bits"
+	"unsafe"
 
 	"github.com/ebbdb/ebb/internal/batch"
 )
@@ -21,31 +22,31 @@ type node struct {
 	keySize    uint32
 }
 
-func (n *node) key() []byte { return after(n, n.keySize) }
+func (n *node) key() []byte { return tail(unsafe.Pointer(n), unsafe.Sizeof(*n), n.keySize) }
 
 // tower holds both ends of the upper levels of a skip list. Level 0 is in the partition.
 type tower struct {
 	first, last [maxHeight]link
 }
 
-func (m *Memtable) node(r ref) *node { return at[node](&m.arena, r) }
+func (m *Memtable) node(r ref) *node { return (*node)(m.arena.at(r)) }
 
 // next returns the link that leaves r at a level. The start of the list is r == 0.
 func (m *Memtable) next(p *partition, r ref, level int) *link {
 	switch {
 	case r != 0:
-		return at[link](&m.arena, r-ref(level))
+		return (*link)(m.arena.at(r - ref(level)))
 	case level == 0:
 		return &p.first
 	}
-	return &at[tower](&m.arena, p.tower.load()).first[level]
+	return &(*tower)(m.arena.at(p.tower.load())).first[level]
 }
 
 func (m *Memtable) last(p *partition, level int) *link {
 	if level == 0 {
 		return &p.last
 	}
-	return &at[tower](&m.arena, p.tower.load()).last[level]
+	return &(*tower)(m.arena.at(p.tower.load())).last[level]
 }
 
 // search sets path to the last node before key at each level, and returns the node after that.
@@ -99,7 +100,8 @@ func (m *Memtable) addRow(p *partition, mut *batch.Mutation, seq uint64) {
 		newest.store(m.addVersion(newest.load(), mut, seq))
 		return
 	}
-	r, n := place[node](&m.arena, height-1, mut.Clustering)
+	r, at := m.arena.place(height-1, unsafe.Sizeof(node{}), mut.Clustering)
+	n := (*node)(at)
 	*n = node{prev: link(path[0]), version: link(m.addVersion(0, mut, seq)), keySize: uint32(len(mut.Clustering))}
 	for level := range height {
 		from := m.next(p, path[level], level)
@@ -121,7 +123,8 @@ func (m *Memtable) pickHeight(p *partition) int {
 		return 1
 	}
 	if p.tower.load() == 0 {
-		r, t := place[tower](&m.arena, 0, nil)
+		r, at := m.arena.place(0, unsafe.Sizeof(tower{}), nil)
+		t := (*tower)(at)
 		*t = tower{}
 		p.tower.store(r)
 	}

@@ -36,6 +36,7 @@ type Memtable struct {
 	commit  ref    // the latest
 	random  uint64 // picks the heights of nodes
 	folder  folder
+	sink    uint32
 }
 
 // New returns an empty memtable with no references.
@@ -76,7 +77,7 @@ func (m *Memtable) Apply(mut *batch.Mutation, seq uint64) {
 	if r == 0 {
 		r = m.addPartition(mut.Partition)
 	}
-	p := at[partition](&m.arena, r)
+	p := (*partition)(m.arena.at(r))
 	switch mut.Kind {
 	case batch.Row:
 		m.summarize(mut)

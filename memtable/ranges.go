@@ -117,4 +117,6 @@ func (c *runCursor) Next() *row.Row {
 	return &c.row
 }
 
+func (c *runCursor) NextBlock(*row.Span) *row.Block { return nil }
+
 func (c *runCursor) Err() error { return nil }

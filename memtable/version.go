@@ -1,6 +1,8 @@
 package memtable
 
 import (
+	"unsafe"
+
 	"github.com/ebbdb/ebb/internal/batch"
 	"github.com/ebbdb/ebb/internal/row"
 )
@@ -17,6 +19,8 @@ type version struct {
 	size   uint32
 }
 
+func (v *version) body() []byte { return tail(unsafe.Pointer(v), unsafe.Sizeof(*v), v.size) }
+
 // foldSlack is the size up to which a row always absorbs a write.
 const foldSlack = 256
 
@@ -27,19 +31,21 @@ type commit struct {
 }
 
 func (m *Memtable) addVersion(older ref, mut *batch.Mutation, seq uint64) ref {
-	if c := (commit{seq, mut.Base}); m.commit == 0 || *at[commit](&m.arena, m.commit) != c {
-		r, stored := place[commit](&m.arena, 0, nil)
+	if c := (commit{seq, mut.Base}); m.commit == 0 || *(*commit)(m.arena.at(m.commit)) != c {
+		r, at := m.arena.place(0, unsafe.Sizeof(commit{}), nil)
+		stored := (*commit)(at)
 		m.commit, *stored = r, c
 	}
 	body, under := mut.Body, older
 	for under != 0 {
-		v := at[version](&m.arena, under)
+		v := (*version)(m.arena.at(under))
 		if int(v.size) > 2*len(body)+foldSlack {
 			break
 		}
 		body, under = m.folder.fold(m, body, mut.Base, v), v.under
 	}
-	r, v := place[version](&m.arena, 0, body)
+	r, at := m.arena.place(0, unsafe.Sizeof(version{}), body)
+	v := (*version)(at)
 	*v = version{commit: m.commit, older: older, under: under, size: uint32(len(body))}
 	return r
 }
@@ -51,7 +57,7 @@ type folder struct {
 }
 
 func (m *Memtable) decode(v *version, r *row.Row) {
-	r.Decode(after(v, v.size), at[commit](&m.arena, v.commit).base)
+	r.Decode(v.body(), (*commit)(m.arena.at(v.commit)).base)
 }
 
 // absorb merges v into f.row.
@@ -72,14 +78,14 @@ func (f *folder) fold(m *Memtable, body []byte, base row.Base, v *version) []byt
 // read returns the row as of the commit seq, or nil if it is newer. It leaves the key unset.
 func (f *folder) read(m *Memtable, newest ref, seq uint64) *row.Row {
 	for r := newest; r != 0; {
-		v := at[version](&m.arena, r)
-		if at[commit](&m.arena, v.commit).seq > seq {
+		v := (*version)(m.arena.at(r))
+		if (*commit)(m.arena.at(v.commit)).seq > seq {
 			r = v.older
 			continue
 		}
 		m.decode(v, &f.row)
 		for v.under != 0 {
-			v = at[version](&m.arena, v.under)
+			v = (*version)(m.arena.at(v.under))
 			f.absorb(m, v)
 		}
 		return &f.row

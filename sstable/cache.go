@@ -4,6 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/ebbdb/ebb/internal/row"
 )
 
 // cache keeps decompressed chunks within a budget, giving each a second chance if it was used.
@@ -28,7 +30,7 @@ type cacheEntry struct {
 	used atomic.Bool
 	buf  []byte
 
-	probe      unpacked // for parse
+	probe      row.Unpacked // for parse
 	home       *slot
 	prev, next *chunk
 }

@@ -85,7 +85,7 @@ func (c *chunk) parse(data []byte) bool {
 }
 
 // searchPartition returns the first partition that is not before key, and whether it is key.
-func (c *chunk) searchPartition(key row.Key, buf *unpacked) (int, bool) {
+func (c *chunk) searchPartition(key row.Key, buf *row.Unpacked) (int, bool) {
 	// Tokens are spread evenly, so interpolating needs few probes, which are mostly cache misses.
 	const interpolations = 6
 	lo, hi := 0, c.partitions
@@ -110,7 +110,7 @@ func (c *chunk) searchPartition(key row.Key, buf *unpacked) (int, bool) {
 }
 
 // searchRow returns the first of the rows [lo, hi) that is not before key.
-func (c *chunk) searchRow(lo, hi int, key []byte, buf *unpacked) int {
+func (c *chunk) searchRow(lo, hi int, key []byte, buf *row.Unpacked) int {
 	if len(key) == 0 {
 		return lo
 	}
@@ -127,16 +127,16 @@ func (c *chunk) searchRow(lo, hi int, key []byte, buf *unpacked) int {
 // rowDecoder turns the arrays of a chunk back into rows.
 type rowDecoder struct {
 	row          row.Row
-	key          unpacked
-	values       []unpacked
-	rest         unpacked
+	key          row.Unpacked
+	values       []row.Unpacked
+	rest         row.Unpacked
 	part, merged row.Row
 }
 
 // decode returns row i of c, or nil if it is malformed. The row is valid until the next call.
 func (d *rowDecoder) decode(c *chunk, i int) *row.Row {
 	if len(d.values) < len(c.columns) {
-		d.values = make([]unpacked, len(c.columns))
+		d.values = make([]row.Unpacked, len(c.columns))
 	}
 	r := &d.row
 	r.Reset()

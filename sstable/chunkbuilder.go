@@ -16,8 +16,9 @@ const rowOverhead = 8
 
 // chunkBuilder gathers the rows of one chunk.
 type chunkBuilder struct {
-	flags byte
-	size  int // as if the rows were written out plainly
+	verbatim bool // pack nothing, as the table asks for no compression
+	flags    byte
+	size     int // as if the rows were written out plainly
 
 	keys, clustering, rest                 stringsBuilder
 	starts, shapes, timestamps, nows, ttls []int64
@@ -27,7 +28,7 @@ type chunkBuilder struct {
 	now      int64 // of the last base, which a row that needs none repeats
 	leftover row.Row
 	encoded  []byte
-	packer   packer
+	scratch  []int64
 }
 
 type columnBuilder struct {
@@ -38,9 +39,9 @@ type columnBuilder struct {
 
 func (b *chunkBuilder) reset(flags byte) {
 	b.flags, b.size = flags, 0
-	b.keys.reset()
-	b.clustering.reset()
-	b.rest.reset()
+	b.keys.reset(b.verbatim)
+	b.clustering.reset(b.verbatim)
+	b.rest.reset(b.verbatim)
 	b.starts, b.shapes, b.timestamps, b.nows, b.ttls = b.starts[:0], b.shapes[:0], b.timestamps[:0], b.nows[:0], b.ttls[:0]
 	b.spare, b.columns = append(b.spare, b.columns...), b.columns[:0]
 }
@@ -122,7 +123,7 @@ func (b *chunkBuilder) findColumn(id uint32, next *int) bool {
 	col := b.spare[0]
 	b.spare = slices.Delete(b.spare, 0, 1)
 	col.id, col.bit = id, len(b.columns)
-	col.values.reset()
+	col.values.reset(b.verbatim)
 	b.columns = slices.Insert(b.columns, *next, col)
 	return true
 }
@@ -131,21 +132,19 @@ func (b *chunkBuilder) findColumn(id uint32, next *int) bool {
 func (b *chunkBuilder) finish(dst []byte) []byte {
 	rows := b.rows()
 	dst = append(dst, b.flags)
-	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(b.keys.len())), uint64(rows))
-	dst = b.packer.append(dst, &b.keys)
+	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(b.keys.count)), uint64(rows))
+	dst = b.keys.finish(dst, b.keys.count, &b.scratch)
 	b.starts = append(b.starts, int64(rows))
 	dst = appendInts(dst, b.starts)
-	dst = b.packer.append(dst, &b.clustering)
+	dst = b.clustering.finish(dst, rows, &b.scratch)
 	for _, values := range [...][]int64{b.shapes, b.timestamps, b.nows, b.ttls} {
 		dst = appendInts(dst, values)
 	}
-	b.rest.padTo(rows)
-	dst = b.packer.append(dst, &b.rest)
+	dst = b.rest.finish(dst, rows, &b.scratch)
 	dst = append(dst, byte(len(b.columns)))
 	for _, col := range b.columns {
-		col.values.padTo(rows)
 		dst = append(binary.AppendUvarint(dst, uint64(col.id)), byte(col.bit))
-		dst = b.packer.append(dst, &col.values)
+		dst = col.values.finish(dst, rows, &b.scratch)
 	}
 	return append(dst, make([]byte, chunkPadding)...)
 }

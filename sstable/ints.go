@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/ebbdb/ebb/internal/row"
 	"github.com/ebbdb/ebb/internal/wire"
 )
 
@@ -23,6 +24,22 @@ const maxPackedWidth = 56
 func (a *ints) at(i int) int64 {
 	bit := uint(i) * a.width
 	return a.base + int64(binary.LittleEndian.Uint64(a.data[bit/8:])>>(bit%8)&a.mask)
+}
+
+// unpack returns n integers, from first on in steps of step, in dst's storage.
+func (a *ints) unpack(dst []int64, first, step, n int) []int64 {
+	if a.width == 0 {
+		return appendRepeated(dst[:0], a.base, n)
+	}
+	dst = row.Resize(dst, n)
+	data, base, mask := a.data, a.base, a.mask
+	bit, stride := uint(first)*a.width, uint(step)*a.width
+	for i := range dst {
+		at := bit / 8
+		dst[i] = base + int64(binary.LittleEndian.Uint64(data[at:at+8])>>(bit%8)&mask)
+		bit += stride
+	}
+	return dst
 }
 
 // parse reads an array of n integers. The chunk's padding must follow in r's buffer.
@@ -52,7 +69,7 @@ func appendInts(dst []byte, values []int64) []byte {
 	var used uint
 	for _, v := range values {
 		distance := uint64(v - least)
-		word |= distance << used
+		word |= distance << (used & 63)
 		if used += width; used >= 64 {
 			dst = binary.LittleEndian.AppendUint64(dst, word)
 			used -= 64

@@ -40,9 +40,10 @@ type Iterator struct {
 	step      int
 
 	decoder        rowDecoder
+	block          row.Block
 	head           row.Row
 	key, headBytes []byte
-	probe          unpacked
+	probe          row.Unpacked
 	stored         []byte
 }
 

@@ -33,13 +33,61 @@ func (t *tally) head(r *row.Row) {
 }
 
 func (t *tally) row(r *row.Row) {
-	if t.Rows++; t.Rows == 1 || bytes.Compare(r.Key, t.minKey) < 0 {
-		t.minKey = append(t.minKey[:0], r.Key...)
-	}
-	if bytes.Compare(r.Key, t.maxKey) > 0 {
-		t.maxKey = append(t.maxKey[:0], r.Key...)
-	}
+	t.keys(r.Key, r.Key, 1)
 	t.stamps(r)
+}
+
+// keys counts n rows that run from one key to another.
+func (t *tally) keys(first, last []byte, n int) {
+	if t.Rows == 0 || bytes.Compare(first, t.minKey) < 0 {
+		t.minKey = append(t.minKey[:0], first...)
+	}
+	if bytes.Compare(last, t.maxKey) > 0 {
+		t.maxKey = append(t.maxKey[:0], last...)
+	}
+	t.Rows += int64(n)
+}
+
+// block has the effect of row on each row of b.
+func (t *tally) block(b *row.Block) {
+	var first, last row.Unpacked
+	t.keys(b.Keys.At(0, &first), b.Keys.At(b.Len-1, &last), b.Len)
+	stamps, next := int64(b.Len*len(b.Columns)), 0
+	if b.Marker {
+		stamps += int64(b.Len)
+	}
+	for i := range b.Columns {
+		t.column(b.Columns[i].Column, &next)
+	}
+	timestamps, nows := b.Timestamps[:b.Len], b.Nows[:b.Len]
+	if t.Stamps += stamps; b.TTL == 0 {
+		nows = nows[:1]
+	} else {
+		t.Expiring += stamps
+		t.TTLUnits += blockUnits(b, t.keySize)
+	}
+	t.Add(row.Base{Timestamp: slices.Min(timestamps), Now: slices.Min(nows), TTL: b.TTL}.Live())
+	t.Add(row.Base{Timestamp: slices.Max(timestamps), Now: slices.Max(nows), TTL: b.TTL}.Live())
+}
+
+func blockUnits(b *row.Block, keySize int) (units int64) {
+	if b.Keys.Size > 0 && !slices.ContainsFunc(b.Columns, func(v row.Vector) bool { return v.Size == 0 }) {
+		return int64(b.Len) * row.Units(keySize+b.Size(0, 1), TTLUnit)
+	}
+	for i := range b.Len {
+		units += row.Units(keySize+b.Size(i, i+1), TTLUnit)
+	}
+	return units
+}
+
+// column notes that a column has cells. *next is where the search of Columns starts, and moves on.
+func (t *tally) column(id uint32, next *int) {
+	for *next < len(t.Columns) && t.Columns[*next] < id {
+		*next++
+	}
+	if *next == len(t.Columns) || t.Columns[*next] != id {
+		t.Columns = slices.Insert(t.Columns, *next, id)
+	}
 }
 
 func (t *tally) stamps(r *row.Row) {
@@ -53,12 +101,7 @@ func (t *tally) stamps(r *row.Row) {
 	for i := range r.Cells {
 		c := &r.Cells[i]
 		t.stamp(&c.Stamp)
-		for next < len(t.Columns) && t.Columns[next] < c.Column {
-			next++
-		}
-		if next == len(t.Columns) || t.Columns[next] != c.Column {
-			t.Columns = slices.Insert(t.Columns, next, c.Column)
-		}
+		t.column(c.Column, &next)
 	}
 	if t.Expiring != expiring {
 		t.TTLUnits += row.Units(t.keySize+r.Size(), TTLUnit)

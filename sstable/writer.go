@@ -38,6 +38,7 @@ type Writer struct {
 	chunkSize int
 	tally     tally
 	tokens    []int64
+	single    row.BlockRow
 
 	chunks    int
 	last      indexEntry // of the last chunk
@@ -58,7 +59,7 @@ func (s *Store) NewWriter(opts WriterOptions) (*Writer, error) {
 	if w.chunkSize == 0 {
 		w.chunkSize = schema.DefaultOptions().Compression.ChunkKB << 10
 	}
-	w.chunk.now, w.chunk.packer.verbatim = opts.Now, codec == nil
+	w.chunk.now, w.chunk.verbatim = opts.Now, codec == nil
 	w.chunk.reset(0)
 	return w, nil
 }
@@ -73,16 +74,19 @@ func (w *Writer) StartPartition(key row.Key) {
 // AddHead adds the partition's head, before its rows.
 func (w *Writer) AddHead(head *row.Row) {
 	w.tally.head(head)
-	w.add(head, shapeHead)
+	w.makeRoom()
+	w.chunk.add(head, shapeHead)
 }
 
 // AddRow adds the partition's next row.
 func (w *Writer) AddRow(r *row.Row) {
 	w.tally.row(r)
-	w.add(r, 0)
+	w.makeRoom()
+	w.chunk.add(r, 0)
 }
 
-func (w *Writer) add(r *row.Row, shape int64) {
+// makeRoom readies a chunk for the next row.
+func (w *Writer) makeRoom() {
 	if w.chunk.size >= w.chunkSize || w.chunk.rows() == maxChunkRows {
 		w.cutChunk(!w.unstarted)
 		w.unstarted = true
@@ -91,7 +95,6 @@ func (w *Writer) add(r *row.Row, shape int64) {
 		w.chunk.startPartition(w.partition.Bytes)
 		w.unstarted = false
 	}
-	w.chunk.add(r, shape)
 }
 
 // Size returns the bytes written so far, which lag by up to a chunk.

@@ -66,6 +66,9 @@ func (m *Partitions) Seek(s row.Slice) {
 // Next implements row.Rows, except that it stops at the end of the slice.
 func (m *Partitions) Next() *row.Row { return m.rows.Next() }
 
+// NextBlock implements row.Rows, for the slice that Seek was given.
+func (m *Partitions) NextBlock(span *row.Span) *row.Block { return m.rows.NextBlock(span) }
+
 // Err implements row.Rows.
 func (m *Partitions) Err() error {
 	if m.err != nil {

@@ -95,6 +95,18 @@ func (m *Rows) Next() *row.Row {
 	return m.take()
 }
 
+// NextBlock returns the next rows at once if they are a block of one source that nothing else
+// touches, and otherwise nil. It sets the slice and the rival of span.
+func (m *Rows) NextBlock(span *row.Span) *row.Block {
+	if len(m.taken) != 1 || m.ranged || m.deletion.Kind != row.None {
+		return nil
+	}
+	if span.Slice, span.Rivalled = m.slice, len(m.queue) > 0; span.Rivalled {
+		span.Rival = m.front().key
+	}
+	return m.inputs[m.taken[0]].rows.NextBlock(span)
+}
+
 // compare orders keys in the direction of the merge.
 func (m *Rows) compare(a, b []byte) int {
 	if m.slice.Reverse {

@@ -2,6 +2,7 @@
 package read
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"sync"
@@ -41,11 +42,14 @@ type Query struct {
 
 	Statics      bool // a partition that has only static cells gives a row
 	PerPartition int  // the most rows from each partition; 0 for all
+	Limit        int  // the most rows in all; 0 for all
 	Taken        int  // how many rows Key has given before
 
 	// Raw gives every row as it is stored, dead or alive, after one result with no row for each
 	// partition that has a head.
 	Raw bool
+	// Blocks allows results that are a Block.
+	Blocks bool
 	// Track keeps Seen up to date.
 	Track bool
 }
@@ -53,10 +57,11 @@ type Query struct {
 // Reader yields the live rows of a query. Its results are valid until the next call.
 type Reader struct {
 	Key   row.Key
-	Head  *row.Row // nil if the partition has none
-	Row   *row.Row // nil for a partition that has only static cells
-	Taken int      // the results given of this partition
-	Seen  int64    // the greatest timestamp read, dead or alive
+	Head  *row.Row   // nil if the partition has none
+	Row   *row.Row   // nil for a partition that has only static cells
+	Block *row.Block // if not nil, the result is these rows and not Row
+	Taken int        // the rows given of this partition
+	Seen  int64      // the greatest timestamp read, dead or alive
 
 	Snapshot
 	query Query
@@ -70,6 +75,8 @@ type Reader struct {
 	partitions merge.Partitions
 
 	started, inside bool // a partition has been entered; one is being read
+	left            int  // rows until the limit
+	span            row.Span
 	steps           uint
 	tally           tally
 	stripe          uint32
@@ -84,7 +91,10 @@ var (
 func Open(ctx context.Context, s Snapshot, q *Query) *Reader {
 	r := readers.Get().(*Reader)
 	r.Snapshot, r.query, r.ctx, r.Seen = s, *q, ctx, math.MinInt64
-	r.err, r.started, r.inside = ctx.Err(), false, false
+	r.err, r.started, r.inside, r.left = ctx.Err(), false, false, cmp.Or(q.Limit, math.MaxInt)
+	r.query.Blocks = q.Blocks && !q.Point && !q.Raw && !q.Track
+	// A row with no marker may have only dropped columns to keep it alive.
+	r.span.Now, r.span.NeedMarker = s.Now, len(s.Version.Table.Dropped) > 0
 	return r
 }
 
@@ -101,7 +111,7 @@ func (r *Reader) Close() {
 
 // Next moves to the next result.
 func (r *Reader) Next() bool {
-	for r.err == nil {
+	for r.Block = nil; r.err == nil && r.left > 0; {
 		if r.inside && r.nextRow() {
 			return true
 		}
@@ -151,8 +161,12 @@ func (r *Reader) enter(p row.Partition, isKey bool) row.Slice {
 
 // nextRow moves to the next result in the current partition.
 func (r *Reader) nextRow() bool {
-	if limit := r.query.PerPartition; limit > 0 && r.Taken >= limit {
+	wanted := min(r.left, cmp.Or(r.query.PerPartition, math.MaxInt)-r.Taken)
+	if wanted <= 0 {
 		return false
+	}
+	if r.query.Blocks && wanted >= row.MinBlock && r.nextBlock(wanted) {
+		return true
 	}
 	for !r.cancelled() {
 		switch {
@@ -168,11 +182,26 @@ func (r *Reader) nextRow() bool {
 			return false
 		}
 		if r.Row == nil || r.meter(r.Row) || r.query.Raw {
-			r.Taken++
+			r.Taken, r.left = r.Taken+1, r.left-1
 			return true
 		}
 	}
 	return false
+}
+
+func (r *Reader) nextBlock(wanted int) bool {
+	if r.span.Max = min(wanted, row.MaxBlock); r.query.Scan {
+		r.Block = r.partitions.NextBlock(&r.span)
+	} else {
+		r.Block = r.rows.NextBlock(&r.span)
+	}
+	b := r.Block
+	if b == nil {
+		return false
+	}
+	r.Taken, r.left, r.err = r.Taken+b.Len, r.left-b.Len, r.ctx.Err()
+	r.tally.bytes += b.Size(0, b.Len)
+	return r.err == nil
 }
 
 // endPartition reports whether a partition whose rows are all read has its static cells to give.

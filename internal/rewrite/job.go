@@ -27,7 +27,8 @@ type job struct {
 	input      merge.Partitions
 	iterators  []*sstable.Iterator
 	shadow     *shadow
-	mayDrop    bool // some stamp or column of the input is dead
+	span       row.Span // of blocks; empty in a dry run
+	mayDrop    bool     // some stamp or column of the input is dead
 	ttlDeletes int64
 
 	rows, bytes int // since the last check
@@ -39,6 +40,7 @@ func (w *Rewriter) newJob(table *catalog.Table, now int64) *job {
 		rules:   purge.For(table.Table),
 		guard:   guard{now: now, reach: purge.NoReach},
 		mayDrop: len(table.Dropped) > 0,
+		span:    row.Span{Max: row.MaxBlock, Now: now, NeedMarker: len(table.Dropped) > 0},
 	}
 }
 
@@ -139,22 +141,44 @@ func (j *job) visit(ctx context.Context, do func(key row.Key, r *row.Row, isHead
 			r = j.input.Next()
 		}
 		for ; r != nil; r, isHead = j.input.Next(), false {
-			if err := j.step(ctx, r); err != nil {
+			if err := j.step(ctx, 1, r.Size); err != nil {
 				return err
 			}
 			if j.shadow.subtract(r, isHead); j.shadow.failure() != nil || !do(p.Key, r, isHead) {
 				return cmp.Or(j.shadow.failure(), j.err)
+			}
+			if err := j.passBlocks(ctx, p.Key); err != nil {
+				return err
 			}
 		}
 	}
 	return j.input.Err()
 }
 
-func (j *job) step(ctx context.Context, r *row.Row) error {
-	if j.pace != nil {
-		j.bytes += r.Size()
+// passBlocks writes the blocks that come next. Nothing in them is dead but a dropped column.
+func (j *job) passBlocks(ctx context.Context, key row.Key) error {
+	for j.span.Max > 0 && j.err == nil && j.shadow.absent() {
+		b := j.input.NextBlock(&j.span)
+		if b == nil {
+			break
+		}
+		if j.span.NeedMarker {
+			b.Retain(func(column uint32) bool { return !j.table.IsDropped(column) })
+		}
+		j.writeBlock(key, b)
+		if err := j.step(ctx, b.Len, func() int { return b.Size(0, b.Len) }); err != nil {
+			return err
+		}
 	}
-	if j.rows++; j.rows < checkInterval {
+	return j.err
+}
+
+// step counts some rows, and now and then consults the pacer and the context.
+func (j *job) step(ctx context.Context, rows int, size func() int) error {
+	if j.pace != nil {
+		j.bytes += size()
+	}
+	if j.rows += rows; j.rows < checkInterval {
 		return nil
 	}
 	bytes := j.bytes

@@ -27,6 +27,7 @@ type output struct {
 	windows map[int64]*run
 	targets []*run  // of one row
 	part    row.Row // of it, that belongs to one run
+	single  row.BlockRow
 	ids     []uint64
 	files   []manifest.File
 	err     error
@@ -99,6 +100,18 @@ func (o *output) write(key row.Key, r *row.Row, isHead bool) {
 	}
 }
 
+func (o *output) writeBlock(key row.Key, b *row.Block) {
+	timestamps := b.Timestamps[:b.Len]
+	if o.cut.Window != 0 && o.cut.WindowOf(slices.Min(timestamps)) != o.cut.WindowOf(slices.Max(timestamps)) {
+		for i := range b.Len {
+			o.write(key, o.single.Load(b, i), false)
+		}
+	} else if to := o.runOf(timestamps[0]); o.enter(to, key) {
+		to.writer.AddBlock(b)
+		o.err = to.writer.Err()
+	}
+}
+
 func (o *output) findTargets(r *row.Row) {
 	o.targets = o.targets[:0]
 	var last int64
@@ -114,13 +127,21 @@ func (o *output) findTargets(r *row.Row) {
 	r.Stamps(note)
 }
 
-func (o *output) add(to *run, key row.Key, r *row.Row, isHead bool) {
+// enter readies a run for a row of the partition.
+func (o *output) enter(to *run, key row.Key) bool {
 	if o.err != nil || to.writer == nil && !o.startFile(to) {
-		return
+		return false
 	}
 	if !to.inside {
 		to.writer.StartPartition(key)
 		to.inside = true
+	}
+	return true
+}
+
+func (o *output) add(to *run, key row.Key, r *row.Row, isHead bool) {
+	if !o.enter(to, key) {
+		return
 	}
 	if isHead {
 		to.writer.AddHead(r)

@@ -61,9 +61,12 @@ func (s *shadow) enter(key row.Key) {
 	s.deletion = (&row.Partition{Head: s.heads.Row()}).Deletion()
 }
 
+// absent reports whether the shadow has nothing of the partition.
+func (s *shadow) absent() bool { return s == nil || len(s.inside) == 0 }
+
 // subtract removes what the shadow hides from r, which follows the row of the last call.
 func (s *shadow) subtract(r *row.Row, isHead bool) {
-	if s == nil || len(s.inside) == 0 {
+	if s.absent() {
 		return
 	}
 	rival, wider := &s.nothing, s.deletion

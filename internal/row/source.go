@@ -55,6 +55,9 @@ type Rows interface {
 	// Next returns the next row, or nil at the partition's end or after a failure.
 	// The caller may change the row, which is valid until the next call.
 	Next() *Row
+	// NextBlock returns the next rows at once if enough of them are plain and within the span, and
+	// otherwise nil. The caller may change the block, which is valid until the next call.
+	NextBlock(span *Span) *Block
 	// Err returns the failure that stopped the source, if any.
 	Err() error
 }

@@ -8,6 +8,16 @@ func AppendBytes(dst, b []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(b))), b...)
 }
 
+// Cut splits a string written by AppendBytes off the front of buf, which must have one.
+func Cut(buf []byte) (b, rest []byte) {
+	size, n := uint64(buf[0]), 1
+	if size >= 0x80 {
+		size, n = binary.Uvarint(buf)
+	}
+	end := n + int(size)
+	return buf[n:end:end], buf[end:]
+}
+
 // Reader consumes a buffer. After a failure every call returns a zero value, so a decoder reads
 // straight down and checks Failed once.
 type Reader struct {
