@@ -19,7 +19,10 @@ import (
 // commands lists the commands. Each has a file of its own, and a method
 // Run(context.Context) error.
 type commands struct {
-	Stats statsCommand `cmd:"" help:"Show the sizes, dead data and SSTables of tables."`
+	Shell  shellCommand  `cmd:"" help:"Run CQL, at a prompt or from a script. It creates DIR if need be."`
+	Import importCommand `cmd:"" help:"Write the rows of a CSV file to a table."`
+	Export exportCommand `cmd:"" help:"Write a table as CSV."`
+	Stats  statsCommand  `cmd:"" help:"Show the sizes, dead data and SSTables of tables."`
 
 	Simulate simulateCommand `cmd:"" help:"Compare compaction strategies on simulated workloads."`
 	Plugin   pluginCommand   `cmd:"" help:"Work with compaction plugins."`

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync/atomic"
+
+	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/cmd/ebb/internal/csvio"
+	"github.com/ebbdb/ebb/cmd/ebb/internal/display"
+	"github.com/ebbdb/ebb/schema"
+)
+
+type exportCommand struct {
+	databaseFlags
+	Table string `arg:"" help:"The table, as keyspace.table."`
+	File  string `arg:"" optional:"" default:"-" help:"The CSV file to write. The default is standard output."`
+
+	Null   string `placeholder:"TEXT" help:"The text for a missing value. The default is an empty field."`
+	Raw    bool   `help:"Put no apostrophe before text that a spreadsheet would run as a formula."`
+	Unmask bool   `help:"Write masked columns in the clear."`
+}
+
+func (c *exportCommand) Run(ctx context.Context) error {
+	format := csvio.Format{Null: c.Null, Raw: c.Raw}
+	if err := format.Validate(); err != nil {
+		return err
+	}
+	return c.withDatabase(ctx, openReadOnly, func(db *ebb.DB) error {
+		table, err := findTable(db, c.Table)
+		if err != nil {
+			return err
+		}
+		if c.File == "-" {
+			return c.export(ctx, table, os.Stdout, format)
+		}
+		file, err := os.Create(c.File)
+		if err != nil {
+			return err
+		}
+		err = c.export(ctx, table, file, format)
+		return errors.Join(err, file.Close())
+	})
+}
+
+func (c *exportCommand) export(ctx context.Context, table *ebb.Table, out *os.File, format csvio.Format) error {
+	var rows atomic.Int64
+	w, stop := csvio.NewWriter(out, format), func() {}
+	if display.IsTerminal(out) {
+		w.Escape = display.Escape
+	} else {
+		stop = display.Progress(0, func() (int64, string) { return rows.Load(), display.Count(rows.Load(), "row") + " exported" })
+	}
+	err := csvio.Export(ctx, w, table, c.Unmask, &rows)
+	stop()
+	if err != nil {
+		return fmt.Errorf("the export is incomplete: %w", err)
+	}
+	def := table.Definition()
+	fmt.Fprintf(os.Stderr, "Exported %s from %s.\n", display.Count(rows.Load(), "row"), def)
+	if !c.Unmask && slices.ContainsFunc(def.Columns, func(c schema.Column) bool { return c.Mask != nil }) {
+		fmt.Fprintln(os.Stderr, "Some columns are masked; --unmask exports their stored values.")
+	}
+	return nil
+}

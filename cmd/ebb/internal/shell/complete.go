@@ -1,0 +1,134 @@
+package shell
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ebbdb/ebb/cmd/ebb/internal/display"
+	"github.com/ebbdb/ebb/cql"
+	"github.com/ebbdb/ebb/schema"
+)
+
+var (
+	// namePattern matches a word, or a name with its keyspace, whose last quote may be open.
+	namePattern = regexp.MustCompile(`(?:\w|\.|"[^"]*(?:"|$))+`)
+	// stringPattern matches a string, which may be open.
+	stringPattern = regexp.MustCompile(`'[^']*(?:'|$)`)
+)
+
+var firstWords = strings.Fields(`ALTER BEGIN COMPACT CREATE DELETE DESCRIBE DROP EXIT FLUSH HELP INSERT PURGE QUIT SELECT TRUNCATE UPDATE USE`)
+
+// complete returns the ways to finish the word before the cursor, and the line on either side of that
+// word. Pending is the statement's earlier lines. With nothing to offer it gives a space, so that the
+// tabs of pasted text still separate words.
+func complete(s *schema.Schema, keyspace, pending, line string, cursor int) (head string, completions []string, tail string) {
+	runes := []rune(line)
+	head, tail = string(runes[:cursor]), string(runes[cursor:])
+	if strings.TrimSpace(head) == "" || strings.Count(pending+head, "'")%2 == 1 {
+		return head, []string{" "}, tail
+	}
+	var word string
+	if typed := wordsOf(head); len(typed) > 0 && strings.HasSuffix(head, typed[len(typed)-1]) {
+		word = typed[len(typed)-1]
+	}
+	head = strings.TrimSuffix(head, word)
+
+	before := pending + head
+	for found := true; found; {
+		_, before, found = cql.Cut(before)
+	}
+	names, keywords := candidates(s, keyspace, wordsOf(before), wordsOf(tail))
+	completions = withPrefix(names, word)
+	if word != "" { // or every keyword would match
+		for _, keyword := range withPrefix(keywords, word) {
+			if word == strings.ToLower(word) {
+				keyword = strings.ToLower(keyword)
+			}
+			completions = append(completions, keyword)
+		}
+	}
+	slices.Sort(completions)
+	switch completions = slices.Compact(completions); {
+	case len(completions) == 0:
+		completions = []string{word + " "}
+	case len(completions) == 1 && !strings.HasPrefix(tail, " "):
+		completions[0] += " "
+	}
+	return head, completions, tail
+}
+
+func wordsOf(text string) []string {
+	return namePattern.FindAllString(stringPattern.ReplaceAllString(text, " "), -1)
+}
+
+func withPrefix(words []string, prefix string) (matches []string) {
+	for _, word := range words {
+		if strings.HasPrefix(strings.ToLower(word), strings.ToLower(prefix)) && word == display.Escape(word) {
+			matches = append(matches, word)
+		}
+	}
+	return matches
+}
+
+// candidates returns what may stand between the given words of a statement.
+func candidates(s *schema.Schema, keyspace string, before, after []string) (names, keywords []string) {
+	if len(before) == 0 {
+		return nil, firstWords
+	}
+	switch strings.ToUpper(before[len(before)-1]) {
+	case "HELP":
+		return topicNames(), nil
+	case "USE", "KEYSPACE":
+		for _, k := range s.Keyspaces {
+			names = append(names, schema.QuoteName(k.Name))
+		}
+		return names, nil
+	case "FROM", "INTO", "UPDATE", "TABLE", "TRUNCATE", "FLUSH", "COMPACT", "PURGE":
+		return tableNames(s, keyspace), nil
+	case "DESCRIBE", "DESC":
+		if len(before) == 1 { // and so it is no sort order
+			return tableNames(s, keyspace), strings.Fields("KEYSPACE KEYSPACES SCHEMA TABLE TABLES TYPE TYPES")
+		}
+	}
+	for _, table := range tablesInPlay(s, keyspace, slices.Concat(before, after)) {
+		for _, c := range table.Columns {
+			names = append(names, schema.QuoteName(c.Name))
+		}
+	}
+	return names, cql.Keywords()
+}
+
+// tableNames has those of the current keyspace both with it and without.
+func tableNames(s *schema.Schema, keyspace string) (names []string) {
+	for _, k := range s.Keyspaces {
+		for _, t := range k.Tables {
+			if names = append(names, schema.QuoteName(k.Name)+"."+schema.QuoteName(t.Name)); k.Name == keyspace {
+				names = append(names, schema.QuoteName(t.Name))
+			}
+		}
+	}
+	return names
+}
+
+// tablesInPlay returns the tables that the words name. Until they name one, as at the start of a
+// SELECT, it is those of the current keyspace, or all if there is none.
+func tablesInPlay(s *schema.Schema, keyspace string, words []string) (tables []*schema.Table) {
+	for _, word := range words {
+		if k, name, err := cql.ParseTableName(word); err == nil {
+			if t := s.Table(cmp.Or(k, keyspace), name); t != nil {
+				tables = append(tables, t)
+			}
+		}
+	}
+	if len(tables) > 0 || !strings.EqualFold(words[0], "SELECT") && !strings.EqualFold(words[0], "DELETE") {
+		return tables
+	}
+	for _, k := range s.Keyspaces {
+		if keyspace == "" || k.Name == keyspace {
+			tables = append(tables, k.Tables...)
+		}
+	}
+	return tables
+}

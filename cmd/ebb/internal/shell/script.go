@@ -1,0 +1,123 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/ebbdb/ebb/cql"
+)
+
+// RunScript runs each statement as soon as it has arrived, and stops at the first error, which names
+// the script and the line. The last statement needs no semicolon.
+func (s *Shell) RunScript(ctx context.Context, name string, in io.Reader) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	source := newSource(ctx, transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	at := position{line: 1, column: 1}
+	for {
+		text, err := source.next(ctx)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		text = strings.ReplaceAll(text, "\r\n", "\n")
+		if err == nil && !cql.IsBlank(text) {
+			_, err = s.run(ctx, text)
+		}
+		if err != nil {
+			return at.locate(name, text, err)
+		}
+		at = at.after(text)
+	}
+}
+
+// A position is a place in a script, counted from 1.
+type position struct{ line, column int }
+
+func (p position) after(text string) position {
+	if i := strings.LastIndexByte(text, '\n'); i >= 0 {
+		p, text = position{p.line + strings.Count(text, "\n"), 1}, text[i+1:]
+	}
+	p.column += utf8.RuneCountInString(text)
+	return p
+}
+
+// locate places in the script the failure of a statement that starts at p.
+func (p position) locate(name, statement string, err error) error {
+	e, ok := errors.AsType[*cql.Error](err)
+	if !ok || e.Line == 0 {
+		return fmt.Errorf("%s, line %d: %w", name, p.after(preamble.FindString(statement)).line, err)
+	}
+	column := e.Column
+	if e.Line == 1 {
+		column += p.column - 1
+	}
+	return fmt.Errorf("%s, line %d, column %d: %w: %s", name, p.line+e.Line-1, column, e.Code, e.Message)
+}
+
+// A source cuts a stream into statements. A goroutine does the reading, so that a wait for input
+// can be cancelled.
+type source struct {
+	chunks  chan string
+	err     error // why chunks was closed
+	ended   bool
+	pending string
+}
+
+func newSource(ctx context.Context, in io.Reader) *source {
+	s := &source{chunks: make(chan string, 256)}
+	go func() {
+		defer close(s.chunks)
+		for buffer := make([]byte, 4<<10); s.err == nil; {
+			var n int
+			n, s.err = in.Read(buffer)
+			select {
+			case s.chunks <- string(buffer[:n]):
+			case <-ctx.Done():
+				s.err = context.Cause(ctx)
+			}
+		}
+	}()
+	return s
+}
+
+// next returns the text through the end of the next statement, or io.EOF.
+func (s *source) next(ctx context.Context) (string, error) {
+	for ctx.Err() == nil {
+		statement, rest, found := cql.Cut(s.pending)
+		switch {
+		case found:
+			s.pending = rest
+			return statement, nil
+		case len(s.pending) > cql.MaxStatementSize:
+			return s.pending, fmt.Errorf("the statement is longer than %d MiB: is a quote or a semicolon missing?", cql.MaxStatementSize>>20)
+		case !s.ended:
+			s.fill(ctx)
+		case s.pending != "" && errors.Is(s.err, io.EOF):
+			statement, s.pending = s.pending, ""
+			return statement, nil
+		default:
+			return "", s.err
+		}
+	}
+	return s.pending, context.Cause(ctx)
+}
+
+// fill waits for input, and takes all that is ready so that a long statement is scanned few times.
+func (s *source) fill(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case chunk, open := <-s.chunks:
+		parts := []string{s.pending, chunk}
+		for range len(s.chunks) {
+			parts = append(parts, <-s.chunks)
+		}
+		s.pending, s.ended = strings.Join(parts, ""), !open
+	}
+}
