@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb/internal/batch"
+	"github.com/ebbdb/ebb/internal/catalog"
 	"github.com/ebbdb/ebb/internal/commit"
 	"github.com/ebbdb/ebb/internal/row"
 	"github.com/ebbdb/ebb/schema"
@@ -36,6 +37,9 @@ type Batch struct {
 	parts      int
 	times      batch.Times
 	body, head []byte
+	planned    bool // it is in the batch already, and lacks only its times
+
+	plans [4]plan // by table
 }
 
 // NewBatch returns an empty batch.
@@ -77,6 +81,23 @@ func (b *Batch) encode(t *Table, verb verb, values []Value) error {
 		return invalid("the table is nil, or of another database than the batch")
 	}
 	table := t.tree.Table()
+	if b.times.Set, b.times.TTL = 0, uint32(table.Options.DefaultTTL); b.times.TTL > 0 {
+		b.times.Set = batch.HasTTL
+	}
+	p := &b.plans[table.ID%uint32(len(b.plans))]
+	if b.planned = b.follow(p, table, verb, values); b.planned {
+		e.table = table
+		return nil
+	}
+	err := b.encodeAny(table, verb, values)
+	if err == nil {
+		p.learn(e, verb, values)
+	}
+	return err
+}
+
+func (b *Batch) encodeAny(table *catalog.Table, verb verb, values []Value) error {
+	e := &b.encoder
 	if err := e.bind(table, values); err != nil {
 		return err
 	}
@@ -86,12 +107,8 @@ func (b *Batch) encode(t *Table, verb verb, values []Value) error {
 	if err := e.encodePrefix(values); err != nil {
 		return err
 	}
-	b.times = batch.Times{}
 	if verb == verbDelete && e.others == 0 {
 		return b.encodeDeletion(values)
-	}
-	if ttl := table.Options.DefaultTTL; ttl > 0 {
-		b.times = batch.Times{Set: batch.HasTTL, TTL: uint32(ttl)}
 	}
 	if err := e.collect(values, verb == verbDelete); err != nil {
 		return err
@@ -161,7 +178,10 @@ func (b *Batch) seal() {
 	for i := range b.parts {
 		b.batch.Add(&b.pending[i], &b.times)
 	}
-	b.parts = 0
+	if b.planned && b.times.Set != 0 {
+		b.batch.SetTimes(&b.times)
+	}
+	b.parts, b.planned = 0, false
 }
 
 // Size returns about how many bytes the batch holds.
@@ -180,6 +200,7 @@ func (b *Batch) Err() error { return b.err }
 // Reset empties the batch and forgets its mistakes.
 func (b *Batch) Reset() {
 	b.batch.Reset()
+	b.planned = false
 	b.err, b.parts, b.encoder.listCount, b.encoder.listTime = nil, 0, 0, 0
 	b.writes++ // no earlier Write applies any more
 }

@@ -48,7 +48,7 @@ func (e *cellEncoder) collect(values []Value, deleting bool) error {
 		if f.Role == schema.Static {
 			r = &e.head
 		}
-		if deleting && v.op != opNull && v.op != opRemove {
+		if deleting && v.op() != opNull && v.op() != opRemove {
 			return invalid("a delete takes column %q only as Null, or to remove elements", f.Name)
 		}
 		if err := e.add(r, f, v, deleting); err != nil {
@@ -63,26 +63,26 @@ func (e *cellEncoder) collect(values []Value, deleting bool) error {
 
 func (e *cellEncoder) add(r *row.Row, f *catalog.Field, v *Value, deleting bool) error {
 	switch {
-	case v.op == opIs && !f.MultiCell:
+	case v.op() == opIs && !f.MultiCell:
 		value, err := e.serialized(f, v)
 		r.Cells = append(r.Cells, row.Cell{Stamp: relativeLive, Column: f.ID, Value: value})
 		return err
-	case v.op == opNull && (deleting || !f.MultiCell):
+	case v.op() == opNull && (deleting || !f.MultiCell):
 		r.Cells = append(r.Cells, row.Cell{Stamp: relativeTombstone, Column: f.ID})
 		return nil
-	case v.op > opIs && v.op <= opAtMost:
+	case v.op() > opIs && v.op() <= opAtMost:
 		return invalid("only a clustering column can have a bound, and %q is none", f.Name)
 	case !f.MultiCell:
 		return invalid("column %q is %s, which is written only as a whole", f.Name, f.Type)
-	case v.op == opPut || v.op == opRemove:
+	case v.op() == opPut || v.op() == opRemove:
 		return e.addByKey(r, f, v)
-	case v.op == opPrepend && f.Type.Kind != schema.List:
+	case v.op() == opPrepend && f.Type.Kind != schema.List:
 		return invalid("column %q is no list, so nothing can be prepended", f.Name)
 	}
-	if v.op == opIs || v.op == opNull {
+	if v.op() == opIs || v.op() == opNull {
 		r.Cells = append(r.Cells, row.Cell{Stamp: relativeOverwrite, Column: f.ID})
 	}
-	if v.op == opNull {
+	if v.op() == opNull {
 		return nil
 	}
 	return e.addElements(r, f, v)
@@ -98,14 +98,14 @@ func (e *cellEncoder) addElements(r *row.Row, f *catalog.Field, v *Value) error 
 	if err != nil {
 		return inColumn(f, err)
 	}
-	if v.op == opPrepend {
+	if v.op() == opPrepend {
 		slices.Reverse(parts)
 	}
 	for i := 0; i < len(parts); i++ {
 		cell := row.Cell{Stamp: relativeLive, Column: f.ID, Value: parts[i]}
 		switch f.Type.Kind {
 		case schema.List:
-			cell.Path = e.listPath(v.op == opPrepend)
+			cell.Path = e.listPath(v.op() == opPrepend)
 		case schema.Set:
 			cell.Path, cell.Value = f.Type.Elems[0].AppendOrdered(nil, parts[i], false), nil
 		case schema.Map:
@@ -137,10 +137,10 @@ func (e *cellEncoder) listPath(before bool) []byte {
 
 // addByKey adds the cells that write or delete single elements.
 func (e *cellEncoder) addByKey(r *row.Row, f *catalog.Field, v *Value) error {
-	for in := wire.NewReader(v.data); in.Len() > 0; {
+	for in := wire.NewReader(v.bytes()); in.Len() > 0; {
 		path, valueType, err := elementPath(f, in.Bytes())
 		cell := row.Cell{Stamp: relativeTombstone, Column: f.ID, Path: path}
-		if v.op == opPut {
+		if v.op() == opPut {
 			value := in.Bytes()
 			if cell.Stamp = relativeLive; err == nil && valueType != nil {
 				cell.Value, err = normalize(f, valueType, value)

@@ -40,7 +40,7 @@ func Map[K comparable, V any](name string, keys func(string) Column[K], values f
 	key, value := keys(name), values(name)
 	h := collectionHandle(name, schema.Map, key.h, value.h)
 	return MapColumn[K, V]{key: key, Column: Column[map[K]V]{column: column{h: h}, codec: &codec[map[K]V]{
-		encode: func(m map[K]V) Value {
+		encode: func(m map[K]V) payload {
 			parts := make([]Value, 0, 2*len(m))
 			for k, v := range m {
 				parts = append(parts, key.Is(k), value.Is(v))
@@ -59,7 +59,7 @@ func Map[K comparable, V any](name string, keys func(string) Column[K], values f
 }
 
 func collectionHandle(name string, kind schema.Kind, elements ...*handle) *handle {
-	h := &handle{name: name, typ: schema.Type{Kind: kind}}
+	h := newHandle(name, schema.Type{Kind: kind})
 	for _, element := range elements {
 		if element != nil {
 			h.typ.Elems = append(h.typ.Elems, element.typ)
@@ -71,7 +71,7 @@ func collectionHandle(name string, kind schema.Kind, elements ...*handle) *handl
 func sequence[T any](name string, kind schema.Kind, element Column[T]) Column[[]T] {
 	h := collectionHandle(name, kind, element.h)
 	return Column[[]T]{column: column{h: h}, codec: &codec[[]T]{
-		encode: func(xs []T) Value { return join(element.each(xs), h.typ.Join) },
+		encode: func(xs []T) payload { return join(element.each(xs), h.typ.Join) },
 		decode: func(b []byte) []T {
 			parts, _ := h.typ.Split(b) // it was checked when it was written
 			xs := make([]T, len(parts))
@@ -99,15 +99,15 @@ func (c Column[T]) each(xs []T) []Value {
 }
 
 // join makes one value of several, or returns the first that is invalid.
-func join(values []Value, combine func(dst []byte, parts [][]byte) []byte) Value {
+func join(values []Value, combine func(dst []byte, parts [][]byte) []byte) payload {
 	parts := make([][]byte, len(values))
-	for i := range values {
-		if values[i].op == opInvalid {
-			return values[i]
+	for i, v := range values {
+		if v.use == nil || v.isUnusable() {
+			return v.payload
 		}
-		parts[i] = values[i].appendTo([]byte{})
+		parts[i] = v.appendTo([]byte{}, v.use.h.size)
 	}
-	return Value{data: combine(nil, parts)}
+	return bytesPayload(combine(nil, parts))
 }
 
 func appendAll(dst []byte, parts [][]byte) []byte {
@@ -117,21 +117,14 @@ func appendAll(dst []byte, parts [][]byte) []byte {
 	return dst
 }
 
-func (c column) remove(keys []Value) Value {
-	v := join(keys, appendAll)
-	if v.h = c.h; v.op != opInvalid {
-		v.op = opRemove
-	}
-	return v
-}
+func (c column) remove(keys []Value) Value { return c.h.value(opRemove, join(keys, appendAll)) }
 
 // Frozen returns a column of a collection that is stored, and replaced, as one value. It can be a
 // part of a key or of another collection.
 func Frozen[T any](c Column[T]) Column[T] {
-	if c.h != nil {
-		typ := c.h.typ
-		typ.Frozen = !typ.Kind.IsScalar()
-		c.h = &handle{name: c.h.name, typ: typ}
+	if c.h != nil && !c.h.typ.Kind.IsScalar() {
+		c.h = newHandle(c.h.name, c.h.typ)
+		c.h.typ.Frozen = true
 	}
 	return c
 }
@@ -160,11 +153,11 @@ type RawColumn struct {
 	Column[[]byte]
 }
 
-var rawCodec = &codec[[]byte]{encode: bytesValue, decode: func(b []byte) []byte { return append([]byte{}, b...) }}
+var rawCodec = &codec[[]byte]{encode: bytesPayload, decode: func(b []byte) []byte { return append([]byte{}, b...) }}
 
 // Raw returns a column of any type.
 func Raw(name string, t schema.Type) RawColumn {
-	return RawColumn{Column[[]byte]{column: column{h: &handle{name: name, typ: t}}, codec: rawCodec}}
+	return RawColumn{Column[[]byte]{column: column{h: newHandle(name, t)}, codec: rawCodec}}
 }
 
 // Is returns the column with a serialized value, or with null if value is nil.
@@ -172,7 +165,7 @@ func (c RawColumn) Is(value []byte) Value {
 	if value == nil {
 		return c.Null()
 	}
-	return Value{h: c.h, data: value}
+	return c.with(opIs, value)
 }
 
 // Add adds the elements of a serialized collection to the set or map, or to the end of the list.

@@ -1,7 +1,6 @@
 package ebb
 
 import (
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -22,7 +21,17 @@ type handle struct {
 	name    string
 	typ     schema.Type
 	trusted bool // its values are valid by construction
+	size    int  // of its payloads, if they are in the words
 	bound   atomic.Pointer[catalog.Field]
+	uses    [opCount]use
+}
+
+func newHandle(name string, typ schema.Type) *handle {
+	h := &handle{name: name, typ: typ}
+	for op := range opCount {
+		h.uses[op] = use{h, op}
+	}
+	return h
 }
 
 var errZeroColumn = invalid("a column or a value is the zero value, and was not made by this package")
@@ -93,7 +102,7 @@ func (c column) Name() string {
 func (c column) Desc() AnyColumn { return column{h: c.h, desc: true} }
 
 // Null returns the absence of a value, which deletes the one that the column has.
-func (c column) Null() Value { return Value{h: c.h, op: opNull} }
+func (c column) Null() Value { return c.h.value(opNull, payload{}) }
 
 // Bytes lends the column's value in r, in Cassandra's serialized form: for text and blobs, just
 // their bytes. It is nil if the value is null, and is valid as long as r is.
@@ -126,18 +135,17 @@ type Column[T any] struct {
 // codec converts between T and serialized values.
 type codec[T any] struct {
 	size   int // the least that decode takes
-	encode func(T) Value
+	encode func(T) payload
 	decode func([]byte) T
+	// fromWord is decode for a value of up to 8 bytes, as a signed big-endian integer.
+	fromWord func(int64) T
 }
 
-func (c Column[T]) with(op op, x T) (v Value) {
-	if c.codec != nil {
-		if v = c.codec.encode(x); v.op != opInvalid {
-			v.op = op
-		}
-		v.h = c.h
+func (c Column[T]) with(op op, x T) Value {
+	if c.codec == nil {
+		return Value{}
 	}
-	return v
+	return Value{use: &c.h.uses[op], payload: c.codec.encode(x)}
 }
 
 // Is returns the column with a value, to write or to select by.
@@ -158,6 +166,9 @@ func (c Column[T]) AtMost(x T) Value { return c.with(opAtMost, x) }
 // Get returns the column's value in r, which the caller may keep, or the zero value if it is null.
 // Asking for a column that r's table lacks, or has with another type, is reported by [Row.Err].
 func (c Column[T]) Get(r *Row) (x T) {
+	if word, ok := r.word(c.h); ok && c.codec.fromWord != nil {
+		return c.codec.fromWord(word)
+	}
 	if b := r.value(c.h); b != nil && len(b) >= c.codec.size {
 		return c.codec.decode(b)
 	}
@@ -166,39 +177,12 @@ func (c Column[T]) Get(r *Row) (x T) {
 
 // Lookup is like Get, and also reports whether the value is not null.
 func (c Column[T]) Lookup(r *Row) (x T, ok bool) {
+	if word, ok := r.word(c.h); ok && c.codec.fromWord != nil {
+		return c.codec.fromWord(word), true
+	}
 	b := r.value(c.h)
 	if b != nil && len(b) >= c.codec.size {
 		x = c.codec.decode(b)
 	}
 	return x, b != nil
-}
-
-// Value is a column with a value, a bound or a change. It borrows the bytes that it was made
-// from, until the call that takes it returns.
-type Value struct {
-	h      *handle
-	data   []byte   // serialized, unless it is inline; the reason, for opInvalid
-	inline [16]byte // so that numbers need no allocation
-	size   uint8
-	op     op
-}
-
-type op uint8
-
-const (
-	opIs op = iota
-	opAbove
-	opAtLeast
-	opBelow
-	opAtMost
-	opNull
-	opAdd     // data is a collection of the column's type
-	opPrepend // likewise
-	opPut     // data is elements, each a key and a value, with their lengths
-	opRemove  // data is keys, with their lengths
-	opInvalid
-)
-
-func invalidValue(format string, args ...any) Value {
-	return Value{op: opInvalid, data: fmt.Appendf(nil, format, args...)}
 }

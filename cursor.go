@@ -72,7 +72,6 @@ type cursor struct {
 	reader   *read.Reader
 	snapshot *Snapshot
 	row      Row
-	left     int // rows until the limit; negative if there is none
 	picked   []uint32
 	picks    bool
 	keys     []byte
@@ -110,14 +109,12 @@ func (c *cursor) plan(q *Query, s read.Snapshot) error {
 	c.query = read.Query{
 		Key: row.Key{Token: q.firstToken, Bytes: partition}, Scan: q.scan, LastToken: q.lastToken,
 		Slice: slice, FirstSlice: slice, Point: q.point, Statics: !q.narrowed, PerPartition: q.perPartition,
-		Track: q.snapshot != nil && q.snapshot.lock != nil,
+		Limit: q.limit, Blocks: true, Track: q.snapshot != nil && q.snapshot.lock != nil,
 	}
 	if !q.scan {
 		c.query.Key.Token = schema.Token(partition)
 	}
-	if c.left, c.picks, c.picked = q.limit, q.picks, c.picked[:0]; c.left == 0 {
-		c.left = -1
-	}
+	c.picks, c.picked = q.picks, c.picked[:0]
 	for _, h := range q.columns {
 		f, err := h.field(s.Version.Table)
 		if err != nil {
@@ -133,28 +130,39 @@ func (c *cursor) plan(q *Query, s read.Snapshot) error {
 }
 
 func (c *cursor) next() bool {
+	c.row.index++
+	return c.row.index < c.row.end && c.row.err == nil || c.fetch()
+}
+
+func (c *cursor) fetch() bool {
 	r, from := &c.row, c.reader
-	if c.left == 0 || r.err != nil || !from.Next() {
+	if r.leaveBlock(); r.err != nil || !from.Next() {
 		return false
 	}
-	c.left--
 	r.key, r.taken, r.scratch = from.Key, from.Taken, r.scratch[:0]
 	if c.picks {
-		c.pick(from.Head)
-		c.pick(from.Row)
+		c.pick()
 	}
 	if r.statics = nil; from.Head != nil {
 		r.statics = from.Head.Cells
 	}
-	if r.clustering, r.cells = nil, nil; from.Row != nil {
+	if r.clustering, r.cells = nil, nil; from.Block != nil {
+		r.enter(from.Block, from.Taken)
+	} else if from.Row != nil {
 		r.clustering, r.cells = from.Row.Key, from.Row.Cells
 	}
 	return true
 }
 
-func (c *cursor) pick(r *row.Row) {
-	if r != nil {
-		r.Cells = slices.DeleteFunc(r.Cells, func(cell row.Cell) bool { return !slices.Contains(c.picked, cell.Column) })
+// pick removes the columns that were not selected from the reader's result.
+func (c *cursor) pick() {
+	for _, r := range [...]*row.Row{c.reader.Head, c.reader.Row} {
+		if r != nil {
+			r.Cells = slices.DeleteFunc(r.Cells, func(cell row.Cell) bool { return !slices.Contains(c.picked, cell.Column) })
+		}
+	}
+	if b := c.reader.Block; b != nil {
+		b.Retain(func(column uint32) bool { return slices.Contains(c.picked, column) })
 	}
 }
 

@@ -29,13 +29,6 @@ type keyEncoder struct {
 	scratch   []byte
 }
 
-func (v *Value) appendTo(dst []byte) []byte {
-	if v.size > 0 {
-		return append(dst, v.inline[:v.size]...)
-	}
-	return append(dst, v.data...)
-}
-
 // bind matches values with the columns of t.
 func (e *keyEncoder) bind(t *catalog.Table, values []Value) error {
 	e.table, e.fields, e.scratch = t, e.fields[:0], e.scratch[:0]
@@ -43,18 +36,18 @@ func (e *keyEncoder) bind(t *catalog.Table, values []Value) error {
 	clear(e.slots[:t.PartitionSize+t.ClusteringSize])
 	for i := range values {
 		v := &values[i]
-		f, err := v.h.field(t)
+		f, err := v.handle().field(t)
 		if err != nil {
 			return err
 		}
-		if e.fields = append(e.fields, f); v.op == opInvalid {
-			return invalid("column %q: %s", f.Name, string(v.data))
+		if e.fields = append(e.fields, f); v.isUnusable() {
+			return invalid("column %q: %s", f.Name, string(v.bytes()))
 		}
 		if !f.Role.IsKey() {
 			e.others++
 			continue
 		}
-		slot, err := e.slotOf(f, v.op)
+		slot, err := e.slotOf(f, v.op())
 		if err != nil {
 			return err
 		}
@@ -84,12 +77,15 @@ func (e *keyEncoder) slotOf(f *catalog.Field, op op) (*int32, error) {
 
 // serialized returns a whole value, checked and in normal form.
 func (e *keyEncoder) serialized(f *catalog.Field, v *Value) ([]byte, error) {
-	b := v.data
-	if v.size > 0 {
-		e.scratch = append(e.scratch, v.inline[:]...)
-		b = e.scratch[len(e.scratch)-len(v.inline):][:v.size]
+	var b []byte
+	h := v.use.h
+	if h.size == 0 {
+		b = v.bytes()
+	} else {
+		e.scratch = v.appendTo(e.scratch, h.size)
+		b = e.scratch[len(e.scratch)-h.size:]
 	}
-	if v.h.trusted {
+	if h.trusted {
 		return b, nil
 	}
 	return normalize(f, &f.Type, b)
@@ -188,6 +184,9 @@ func (e *keyEncoder) appendOrdered(dst []byte, values []Value, slot int32, size 
 	if *size += len(b); *size > MaxKeySize {
 		return nil, tooLarge("the clustering key", *size, MaxKeySize)
 	}
+	if v := values[slot-1]; f.Integer && v.use.h.size > 0 {
+		return f.AppendOrderedInteger(dst, v.lo), nil
+	}
 	return f.Type.AppendOrdered(dst, b, f.Desc), nil
 }
 
@@ -204,7 +203,7 @@ func (e *keyEncoder) slice(values []Value) (err error) {
 		if slot == 0 {
 			continue
 		}
-		f, op := e.fields[slot-1], values[slot-1].op
+		f, op := e.fields[slot-1], values[slot-1].op()
 		if f.Index < e.prefix {
 			return invalid("column %q has both a value and a bound", f.Name)
 		} else if f.Index > e.prefix {

@@ -15,6 +15,7 @@ import (
 // all are null. A partition that has static values and no rows reads as one row whose other
 // columns are null, unless the query restricts the clustering columns.
 type Row struct {
+	inBlock
 	table *catalog.Table
 	now   int64
 	err   error
@@ -51,6 +52,7 @@ func (r *Row) Position() []byte {
 	if r == nil || r.table == nil {
 		return nil
 	}
+	r.load()
 	return (&place{table: r.table.ID, taken: r.taken, partition: r.key.Bytes, clustering: r.clustering}).encode()
 }
 
@@ -63,9 +65,13 @@ func (r *Row) Clone() *Row {
 	return clone
 }
 
-func (r *Row) clear() { r.table, r.err, r.scratch = nil, nil, r.scratch[:0] }
+func (r *Row) clear() {
+	r.leaveBlock()
+	r.table, r.err, r.scratch = nil, nil, r.scratch[:0]
+}
 
 func (r *Row) copy(src *Row) {
+	src.load()
 	r.table, r.now, r.taken = src.table, src.now, src.taken
 	r.own.Key, r.own.Cells = src.clustering, append(append(r.own.Cells[:0], src.cells...), src.statics...)
 	r.bytes = r.own.Own(append(r.bytes[:0], src.key.Bytes...))
@@ -78,6 +84,7 @@ func (r *Row) field(h *handle) *catalog.Field {
 	if r == nil || r.table == nil {
 		return nil
 	}
+	r.load()
 	f, err := h.field(r.table)
 	if r.err == nil {
 		r.err = err
@@ -96,6 +103,15 @@ func (r *Row) value(h *handle) []byte {
 			return nil
 		}
 	}
+	if f.Role == schema.PartitionKey {
+		return r.partitionValue(f)
+	}
+	if r.block != nil {
+		if v := r.vectors[f.Position]; v != nil {
+			return notNull(v.At(r.index, &r.bufs[f.Position]))
+		}
+		r.load()
+	}
 	// In a row that has all its columns, each is in its place.
 	if f.Index < len(r.cells) && !f.MultiCell {
 		if c := &r.cells[f.Index]; c.Column == f.ID && c.Value != nil && c.LiveAt(r.now) {
@@ -105,8 +121,6 @@ func (r *Row) value(h *handle) []byte {
 	switch {
 	case f.Role == schema.Clustering:
 		return r.clusteringValue(f)
-	case f.Role == schema.PartitionKey:
-		return r.partitionValue(f)
 	case f.MultiCell:
 		return r.collection(f)
 	}
@@ -151,20 +165,10 @@ func (r *Row) partitionValue(f *catalog.Field) []byte {
 	return nil
 }
 
-// orderedInteger leads the ordered encoding of an integer, which is then its bytes with the sign
-// flipped. Most clustering keys are a timestamp, so that skips the general code.
-const orderedInteger = 0x40
-
-func isLong(k schema.Kind) bool { return k == schema.Timestamp || k == schema.Bigint }
-
 func (r *Row) clusteringValue(f *catalog.Field) []byte {
 	key := r.clustering
-	var flip uint64
-	if f.Desc {
-		flip = ^flip
-	}
-	if f.Index == 0 && len(key) > 8 && key[0]^byte(flip) == orderedInteger && isLong(f.Type.Kind) {
-		r.scratch = binary.BigEndian.AppendUint64(r.scratch, binary.BigEndian.Uint64(key[1:])^flip^1<<63)
+	if r.table.ClusteringSize == 1 && f.Integer && len(key) == 1+8 {
+		r.scratch = binary.BigEndian.AppendUint64(r.scratch, binary.BigEndian.Uint64(key[1:])^uint64(f.OrderFlip))
 		return r.scratch[len(r.scratch)-8:]
 	}
 	var value []byte

@@ -66,6 +66,7 @@ type Batch struct {
 	data   []byte
 	tokens []int64  // of each mutation
 	tables []uint32 // each once
+	last   int      // where the last mutation starts
 }
 
 // Reset empties b and keeps its storage.
@@ -82,13 +83,13 @@ func (b *Batch) Tables() []uint32 { return b.tables }
 
 // Add appends m with the given times. It ignores m.Base.
 func (b *Batch) Add(m *Mutation, t *Times) {
-	d := b.data
-	if len(d) == 0 {
-		d = append(d, make([]byte, headerSize)...)
-	}
-	d = append(d, byte(m.Kind)|byte(t.Set))
-	d = binary.AppendUvarint(d, uint64(m.Table))
-	d = wire.AppendBytes(wire.AppendBytes(wire.AppendBytes(d, m.Partition.Bytes), m.Clustering), m.Body)
+	d := wire.AppendBytes(b.StartRow(m.Table), m.Partition.Bytes)
+	b.EndRow(wire.AppendBytes(wire.AppendBytes(d, m.Clustering), m.Body), m.Table, m.Partition.Token)
+	b.data[b.last] = byte(m.Kind)
+	b.SetTimes(t)
+}
+
+func (t *Times) append(d []byte) []byte {
 	if t.Set&HasTimestamp != 0 {
 		d = binary.AppendVarint(d, t.Timestamp)
 	}
@@ -101,8 +102,7 @@ func (b *Batch) Add(m *Mutation, t *Times) {
 	if t.Set&HasNow != 0 {
 		d = binary.AppendVarint(d, t.Now)
 	}
-	b.data = d
-	b.note(m)
+	return d
 }
 
 // AddFixed appends m with the times of m.Base, whatever those of the batch turn out to be.
@@ -110,10 +110,10 @@ func (b *Batch) AddFixed(m *Mutation) {
 	b.Add(m, &Times{Set: HasTimestamp | HasTTL | HasNow, Timestamp: m.Base.Timestamp, TTL: m.Base.TTL, Now: m.Base.Now})
 }
 
-func (b *Batch) note(m *Mutation) {
-	b.tokens = append(b.tokens, m.Partition.Token)
-	if !slices.Contains(b.tables, m.Table) {
-		b.tables = append(b.tables, m.Table)
+func (b *Batch) note(table uint32, token int64) {
+	b.tokens = append(b.tokens, token)
+	if !slices.Contains(b.tables, table) {
+		b.tables = append(b.tables, table)
 	}
 }
 
@@ -143,7 +143,7 @@ func (b *Batch) Filter(src *Batch, keep func(table uint32) bool) {
 		}
 		if keep(m.Table) {
 			b.data = append(b.data, rest[:len(rest)-r.in.Len()]...)
-			b.note(&m)
+			b.note(m.Table, m.Partition.Token)
 		}
 	}
 }

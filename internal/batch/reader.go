@@ -27,7 +27,16 @@ func (r *Reader) Next(m *Mutation) bool {
 	if len(r.tokens) == 0 {
 		return false
 	}
-	r.read(m)
+	if d := r.in.Rest(); d[0] == byte(Row) && d[1] < 0x80 {
+		// The usual mutation, in a batch that is known to be well formed.
+		partition, rest := wire.Cut(d[2:])
+		clustering, rest := wire.Cut(rest)
+		body, rest := wire.Cut(rest)
+		m.Kind, m.Table, m.Partition.Bytes, m.Clustering, m.Body, m.Base = Row, uint32(d[1]), partition, clustering, body, r.base
+		r.in = wire.NewReader(rest)
+	} else {
+		r.read(m)
+	}
 	m.Partition.Token, r.tokens = r.tokens[0], r.tokens[1:]
 	return true
 }
@@ -73,7 +82,7 @@ func (b *Batch) Load(data []byte) error {
 			return ErrMalformed
 		}
 		m.Partition.Token = schema.Token(m.Partition.Bytes)
-		b.note(&m)
+		b.note(m.Table, m.Partition.Token)
 	}
 	return nil
 }

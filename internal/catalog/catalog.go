@@ -2,8 +2,10 @@
 package catalog
 
 import (
+	"encoding/binary"
 	"slices"
 
+	"github.com/ebbdb/ebb/internal/row"
 	"github.com/ebbdb/ebb/schema"
 )
 
@@ -27,9 +29,38 @@ type Table struct {
 type Field struct {
 	*schema.Column
 	Table     *Table
+	Position  int // among all columns
 	Index     int // among the columns of its role
 	MultiCell bool
-	Size      int // of its values, or 0 if that varies
+	Size      int    // of its values, or 0 if that varies
+	Header    []byte // of its cell in a plain row
+
+	// Most clustering keys are an integer or a timestamp, and skip the general ordered encoding.
+	// Theirs is a tag, then the value, moved to the top of a word, XOR OrderFlip.
+	Integer   bool
+	OrderFlip int64
+	orderTag  byte
+}
+
+func newField(t *Table, position, index int) Field {
+	c := &t.Columns[position]
+	f := Field{
+		Column: c, Table: t, Position: position, Index: index,
+		MultiCell: c.Type.MultiCell(), Size: c.Type.Kind.Size(), Header: row.AppendPlainHeader(nil, c.ID),
+	}
+	switch c.Type.Kind {
+	case schema.Tinyint, schema.Smallint, schema.Int, schema.Bigint, schema.Timestamp:
+		var zero [1 + 8]byte
+		c.Type.AppendOrdered(zero[:0], make([]byte, f.Size), c.Desc)
+		f.Integer, f.orderTag, f.OrderFlip = true, zero[0], int64(binary.BigEndian.Uint64(zero[1:]))
+	default:
+	}
+	return f
+}
+
+// AppendOrderedInteger appends the ordered encoding of a value of a column that is an Integer.
+func (f *Field) AppendOrderedInteger(dst []byte, n uint64) []byte {
+	return binary.BigEndian.AppendUint64(append(dst, f.orderTag), n<<(uint(64-8*f.Size)&63)^uint64(f.OrderFlip))[:len(dst)+1+f.Size]
 }
 
 // New returns the Table of a definition.
@@ -41,7 +72,7 @@ func New(def *schema.Table, durable bool) *Table {
 	}
 	for i := range def.Columns {
 		c := &def.Columns[i]
-		t.Fields[i] = Field{Column: c, Table: t, Index: *counts[c.Role], MultiCell: c.Type.MultiCell(), Size: c.Type.Kind.Size()}
+		t.Fields[i] = newField(t, i, *counts[c.Role])
 		*counts[c.Role]++
 		t.byName[c.Name] = &t.Fields[i]
 		t.MultiCell = t.MultiCell || c.Type.MultiCell()

@@ -218,6 +218,9 @@ func (p *Pipeline) apply(b *batch.Batch, w write, skip func(table uint32) bool) 
 			continue
 		}
 		active := t.Active()
+		if len(b.Tables()) == 1 {
+			active.Warm(b.Tokens())
+		}
 		for ; more && m.Table == t.ID; more = r.Next(&m) {
 			active.Apply(&m, seq)
 			size := len(m.Partition.Bytes) + len(m.Clustering) + len(m.Body)

@@ -199,7 +199,7 @@ func (r *Reader) nextBlock(wanted int) bool {
 	if b == nil {
 		return false
 	}
-	r.Taken, r.left, r.err = r.Taken+b.Len, r.left-b.Len, r.ctx.Err()
+	r.Row, r.Taken, r.left, r.err = nil, r.Taken+b.Len, r.left-b.Len, r.ctx.Err()
 	r.tally.bytes += b.Size(0, b.Len)
 	return r.err == nil
 }

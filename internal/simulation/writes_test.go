@@ -50,7 +50,9 @@ func (w *world) write() {
 	b := w.db.NewBatch()
 	b.Insert(w.table(w.db, "logged.ledger"), colP.Is(0), colLast.Is(int32(w.event)))
 	for range pick(w, 1, 1, 2, 5, 20) {
-		if t := &w.tables[w.random.IntN(len(w.tables))]; t.exists {
+		if t := &w.tables[w.random.IntN(len(w.tables))]; t.exists && w.oneIn(25) {
+			w.fill(b, t)
+		} else if t.exists {
 			w.mutate(b, t)
 		}
 	}
@@ -78,6 +80,32 @@ func (w *world) write() {
 func (w *world) forgetAfter(event int) {
 	for i := range w.tables {
 		w.tables[i] = w.tables[i].upTo(event)
+	}
+}
+
+// fill writes a run of like rows, which the engine encodes by a plan and moves as blocks.
+func (w *world) fill(b *ebb.Batch, t *modelTable) {
+	f := fact{event: w.event, timestamp: w.now.UnixMicro(), written: w.now.Unix(), ttl: pick[int64](w, 0, 0, 10)}
+	f.p, f.element = w.random.IntN(partitionCount), wholeCell
+	columns, write := pick(w, []string{marker}, []string{marker, "v", "w"}, []string{"w"}), b.Update
+	if t.hasX && w.oneIn(2) {
+		columns = append(columns, "x")
+	}
+	w.logf("  %s: a run of %q in partition %d, ttl %d", t.name, columns, f.p, f.ttl)
+	for i := w.random.IntN(c1Count * c2Count); i < c1Count*c2Count && !w.oneIn(20); i++ {
+		w.Operations++
+		f.c1, f.c2 = i/c2Count, i%c2Count
+		values := keyOf(f.p, f.c1, f.c2)
+		for _, f.column = range columns {
+			if f.value = ""; f.column == marker {
+				write = b.Insert
+			} else {
+				f.value = w.newValue()
+				values = append(values, textColumns[f.column].Is(f.value))
+			}
+			t.facts = append(t.facts, f)
+		}
+		write(w.table(w.db, t.name), values...).TTL(time.Duration(f.ttl) * time.Second)
 	}
 }
 

@@ -1,0 +1,87 @@
+package ebb
+
+import (
+	"github.com/ebbdb/ebb/internal/catalog"
+	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// inBlock is a Row's place in a block. Stepping to the next row is an increment, and a column's
+// value is read straight from its vector. The row is put together only if something else is asked.
+type inBlock struct {
+	block      *row.Block
+	blockTable *catalog.Table // nil outside a block
+	index, end int
+	words      [][]int64 // by the position of a column whose values are numbers
+	vectors    []*row.Vector
+	bufs       []row.Unpacked
+
+	keyWords    []int64
+	takenBefore int
+	loaded      int // the index at which the Row's other fields are
+	single      row.BlockRow
+}
+
+// word returns a column's value as a number, if the block has it so.
+func (r *Row) word(h *handle) (int64, bool) {
+	if r == nil || h == nil {
+		return 0, false
+	}
+	f := h.bound.Load()
+	if f == nil || f.Table != r.blockTable {
+		return 0, false
+	}
+	if words := r.words[f.Position]; uint(r.index) < uint(len(words)) {
+		return words[r.index], true
+	}
+	return 0, false
+}
+
+// enter makes r the first row of b, after which taken rows of the partition will have been given.
+func (r *Row) enter(b *row.Block, taken int) {
+	t := r.table
+	r.block, r.blockTable, r.index, r.end, r.takenBefore, r.loaded = b, t, 0, b.Len, taken-b.Len, -1
+	r.words, r.vectors = row.Resize(r.words, len(t.Fields)), row.Resize(r.vectors, len(t.Fields))
+	r.bufs = row.Resize(r.bufs, len(t.Fields))
+	columns := b.Columns
+	// Outside the key, columns are in the order of their ids, as a block's are.
+	for i := range t.Fields {
+		f := &t.Fields[i]
+		if r.words[i], r.vectors[i] = nil, nil; f.Role != schema.Regular {
+			continue
+		}
+		for len(columns) > 0 && columns[0].Column < f.ID {
+			columns = columns[1:]
+		}
+		if len(columns) > 0 && columns[0].Column == f.ID {
+			if r.vectors[i] = &columns[0]; columns[0].Size == f.Size && f.Size > 0 {
+				r.words[i] = columns[0].Words
+			}
+		}
+	}
+	if t.ClusteringSize == 1 {
+		r.decodeKeys(&t.Fields[t.PartitionSize], &b.Keys)
+	}
+}
+
+func (r *Row) decodeKeys(f *catalog.Field, keys *row.Vector) {
+	if !f.Integer || keys.Size != 1+f.Size {
+		return
+	}
+	words, flip, shift := row.Resize(r.keyWords, r.end), f.OrderFlip, uint(64-8*f.Size)&63
+	for i, key := range keys.Words[:len(words)] {
+		words[i] = (key<<shift ^ flip) >> shift
+	}
+	r.keyWords, r.words[f.Position] = words, words
+}
+
+func (r *Row) leaveBlock() { r.block, r.blockTable, r.end = nil, nil, 0 }
+
+// load sets the row's clustering key and cells from its block, if it is in one.
+func (r *Row) load() {
+	if r.block != nil && r.loaded != r.index {
+		x := r.single.Load(r.block, r.index)
+		r.clustering, r.cells, r.scratch = x.Key, x.Cells, r.scratch[:0]
+		r.loaded, r.taken = r.index, r.takenBefore+r.index+1
+	}
+}
