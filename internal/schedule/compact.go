@@ -13,6 +13,7 @@ import (
 	"github.com/ebbdb/ebb/internal/purge"
 	"github.com/ebbdb/ebb/internal/row"
 	"github.com/ebbdb/ebb/internal/tree"
+	"github.com/ebbdb/ebb/vfs"
 )
 
 func (s *Scheduler) compactStep(ctx context.Context) (bool, error) {
@@ -64,7 +65,9 @@ func (s *Scheduler) advise(ctx context.Context, t *table, w tree.Work, major boo
 	view := s.view(t, w)
 	view.Major = major
 	advice, err := t.advisor.Advise(ctx, class, view)
-	if err != nil {
+	if errors.Is(err, advisor.ErrNoRoom) {
+		return advice, fmt.Errorf("%w: %w", vfs.ErrNoSpace, err)
+	} else if err != nil {
 		return advice, fmt.Errorf("compact %s: %w", w.Version.Table, err)
 	}
 	cut := advice.Flush

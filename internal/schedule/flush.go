@@ -63,19 +63,24 @@ func (s *Scheduler) flushStep(ctx context.Context) (worked bool, err error) {
 	s.checkClock()
 	s.nextFlush.Store(int64(s.Pipeline.Rotate(tick)))
 	// What is deleted first may be what makes room on the disk.
-	worked, err = s.Forest.EmptyTrash()
+	// A file that will not go must not hold writers up, so the deletion lane reports and retries it.
+	emptied, _ := s.Forest.EmptyTrash()
 	for _, t := range s.Forest.Trees() {
 		if v := t.Current(); v != nil && len(v.Frozen()) > 0 {
 			flushErr := s.flush(ctx, t, v.Frozen()[0])
 			worked, err = worked || flushErr == nil, errors.Join(err, flushErr)
 		}
 	}
-	tidied, tidyErr := s.tidy(ctx)
-	if err = errors.Join(err, tidyErr); ctx.Err() == nil {
+	trimmed, trimErr := s.trimLog(ctx)
+	if worked, err = worked || trimmed, errors.Join(err, trimErr); worked {
+		s.attempts.finish(nil) // there may be room now, whatever else failed
+	} else if ctx.Err() == nil {
 		s.attempts.finish(err)
 	}
-	return worked || tidied, err
+	return worked || emptied, err
 }
+
+func (s *Scheduler) deleteStep(context.Context) (bool, error) { return s.Forest.EmptyTrash() }
 
 // flush flushes a table's frozen memtables up to last.
 func (s *Scheduler) flush(ctx context.Context, t *tree.Tree, last *tree.Memtable) error {
@@ -94,15 +99,21 @@ func (s *Scheduler) flush(ctx context.Context, t *tree.Tree, last *tree.Memtable
 	return nil
 }
 
-// tidy deletes the log segments and the files that nothing needs.
-func (s *Scheduler) tidy(ctx context.Context) (bool, error) {
+// trimLog settles a manifest whose last commit failed, and deletes the segments that nothing needs.
+func (s *Scheduler) trimLog(ctx context.Context) (bool, error) {
 	var settleErr error
 	if s.Forest.Doubtful() {
 		settleErr = s.Forest.Checkpoint(0, 0)
 	}
 	trimmed, trimErr := s.Pipeline.Trim(ctx)
-	emptied, emptyErr := s.Forest.EmptyTrash()
-	return trimmed || emptied, errors.Join(settleErr, trimErr, emptyErr)
+	return trimmed, errors.Join(settleErr, trimErr)
+}
+
+// tidy deletes the log segments and the files that nothing needs.
+func (s *Scheduler) tidy(ctx context.Context) error {
+	_, trimErr := s.trimLog(ctx)
+	_, emptyErr := s.Forest.EmptyTrash()
+	return errors.Join(trimErr, emptyErr)
 }
 
 // Flush writes out all that has been committed to the tables.
@@ -114,8 +125,7 @@ func (s *Scheduler) Flush(ctx context.Context, trees ...*tree.Tree) error {
 			errs = append(errs, s.flush(ctx, t, frozen[len(frozen)-1]))
 		}
 	}
-	_, err := s.tidy(ctx)
-	return errors.Join(append(errs, err)...)
+	return errors.Join(append(errs, s.tidy(ctx))...)
 }
 
 // clockSlack is how far the clock may fall back, as when it is adjusted, without a warning.

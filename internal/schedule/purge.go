@@ -193,6 +193,5 @@ func (s *Scheduler) Purge(ctx context.Context, trees ...*tree.Tree) error {
 			return err
 		}
 	}
-	_, err := s.tidy(ctx)
-	return err
+	return s.tidy(ctx)
 }

@@ -45,14 +45,14 @@ type Scheduler struct {
 	Config
 	rewriter rewrite.Rewriter
 
-	flushes, purges, syncs *lane
-	lanes                  []*lane       // all but syncs
-	progress               atomic.Uint64 // steps that did something
-	waiters                atomic.Int32  // calls that wait for the work, which then hurries
-	failures               atomic.Int64
-	attempts               attempts
-	nextFlush              atomic.Int64 // how long until a flush period ends
-	clockBehind            bool         // the flush lane has warned of it
+	flushes, purges, syncs, deletions *lane
+	lanes                             []*lane       // all but syncs and deletions
+	progress                          atomic.Uint64 // steps that did something
+	waiters                           atomic.Int32  // calls that wait for the work, which then hurries
+	failures                          atomic.Int64
+	attempts                          attempts
+	nextFlush                         atomic.Int64 // how long until a flush period ends
+	clockBehind                       bool         // the flush lane has warned of it
 
 	mu     sync.Mutex
 	tables map[*tree.Tree]*table
@@ -77,6 +77,7 @@ func newLane(step func(context.Context) (bool, error)) *lane {
 func New() *Scheduler {
 	s := &Scheduler{tables: map[*tree.Tree]*table{}, stopped: make(chan struct{})}
 	s.flushes, s.purges, s.syncs = newLane(s.flushStep), newLane(s.purgeStep), newLane(s.syncStep)
+	s.deletions = newLane(s.deleteStep)
 	// With two lanes of compaction, a long merge does not leave small files to pile up.
 	s.lanes = []*lane{s.flushes, s.purges, newLane(s.compactStep), newLane(s.compactStep)}
 	return s
@@ -90,12 +91,13 @@ func (s *Scheduler) Start(config Config) {
 	if s.stop = stop; s.Manual {
 		return
 	}
-	s.workers.Go(func() { s.work(ctx, s.syncs) })
-	for _, l := range s.lanes {
+	for _, l := range s.allLanes() {
 		s.workers.Go(func() { s.work(ctx, l) })
 	}
 	s.Wake()
 }
+
+func (s *Scheduler) allLanes() []*lane { return append([]*lane{s.syncs, s.deletions}, s.lanes...) }
 
 // Stop cancels the work under way and waits for it. Calls such as Flush still work afterwards.
 func (s *Scheduler) Stop() {
@@ -209,7 +211,7 @@ func (s *Scheduler) syncStep(ctx context.Context) (bool, error) {
 
 // Failures returns how many steps have failed, and the error of one that has not yet been mended.
 func (s *Scheduler) Failures() (int64, error) {
-	for _, l := range append([]*lane{s.syncs}, s.lanes...) {
+	for _, l := range s.allLanes() {
 		if err := l.err.Load(); err != nil {
 			return s.failures.Load(), *err
 		}

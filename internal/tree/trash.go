@@ -28,7 +28,7 @@ func (t *trash) add(ids []uint64) {
 	t.ids = append(t.ids, ids...)
 }
 
-// EmptyTrash deletes the queued files, and reports whether there were any. Those that it cannot
+// EmptyTrash deletes the queued files, and reports whether any went. Those that it cannot
 // delete stay queued.
 func (f *Forest) EmptyTrash() (worked bool, err error) {
 	t := &f.trash
@@ -42,9 +42,11 @@ func (f *Forest) EmptyTrash() (worked bool, err error) {
 		if removeErr := f.store.Remove(id); removeErr != nil {
 			t.add(ids[i : i+1])
 			err = removeErr
+		} else {
+			worked = true
 		}
 	}
-	return len(ids) > 0, err
+	return worked, err
 }
 
 // RemoveStrays deletes the files that a crash left outside the manifest. It comes before any job.
