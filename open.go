@@ -23,9 +23,9 @@ import (
 
 // The parts of a database's directory, besides the manifest.
 const (
-	lockName  = "LOCK"
-	logDir    = "log"
-	tablesDir = "tables"
+	lockName  = manifest.LockName
+	logDir    = manifest.LogDir
+	tablesDir = manifest.TablesDir
 )
 
 // reservedFiles is the part of the budget of open files that is for the log, the manifest and the lock.
@@ -127,13 +127,17 @@ func (db *DB) replay(m *manifest.Manifest) (commitlog.Position, error) {
 	return commitlog.Replay(db.opts.fs, db.path(logDir), m.LogStart, opts, func(end commitlog.Position, record []byte) error {
 		written, err := db.pipeline.Replay(end, record, func(table uint32) bool { return end <= m.Tables[table].Flushed })
 		if err != nil {
-			return fault.Corrupt(db.path(logDir), int64(uint32(end)), fmt.Sprintf("the record that ends at %v: %v", end, err))
+			return db.badRecord(end, err)
 		}
 		if !db.opts.resetClock {
 			db.clock.Raise(written)
 		}
 		return nil
 	})
+}
+
+func (db *DB) badRecord(end commitlog.Position, err error) error {
+	return fault.Corrupt(db.path(logDir), int64(uint32(end)), fmt.Sprintf("the record that ends at %v: %v", end, err))
 }
 
 // start makes the database writable.

@@ -24,6 +24,9 @@ type commands struct {
 	Export exportCommand `cmd:"" help:"Write a table as CSV."`
 	Stats  statsCommand  `cmd:"" help:"Show the sizes, dead data and SSTables of tables."`
 
+	Verify   verifyCommand   `cmd:"" help:"Check every file of a database for damage."`
+	Dump     dumpCommand     `cmd:"" help:"Print an SSTable or a segment of the commit log as JSON."`
+	Salvage  salvageCommand  `cmd:"" help:"Copy all that is readable of a damaged database into a new one."`
 	Simulate simulateCommand `cmd:"" help:"Compare compaction strategies on simulated workloads."`
 	Plugin   pluginCommand   `cmd:"" help:"Work with compaction plugins."`
 }

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -136,7 +137,8 @@ func (j *Journal) closeFile() error {
 }
 
 // ReadJournal returns the committed records of dir's journal, at least one. The
-// error matches fs.ErrNotExist if there is no journal.
+// error matches fs.ErrNotExist if there is no journal. With a corruption error
+// come the whole records that precede the damage.
 //
 // What it reads may not be durable, if the last writer was killed or failed.
 // So delete nothing on its word until an Append has succeeded.
@@ -152,7 +154,9 @@ func ReadJournal(fsys vfs.FS, dir string) (records [][]byte, err error) {
 		return nil, err
 	}
 	end, err := committedJournalLength(name, b)
-	if err != nil {
+	if errors.Is(err, fault.ErrCorrupt) {
+		end = int64(len(b))
+	} else if err != nil {
 		return nil, err
 	}
 	for at := int64(journalRecordsAt); at < end; {
@@ -162,12 +166,12 @@ func ReadJournal(fsys vfs.FS, dir string) (records [][]byte, err error) {
 			size += int64(binary.LittleEndian.Uint32(rest))
 		}
 		if size > int64(len(rest)) || !hasJournalChecksum(rest[:size]) {
-			return nil, fault.Corrupt(name, at, "a record fails its checksum")
+			return records, cmp.Or(err, fault.Corrupt(name, at, "a record fails its checksum"))
 		}
 		records = append(records, rest[4:size-4:size-4])
 		at += size
 	}
-	return records, nil
+	return records, err
 }
 
 // committedJournalLength checks the header, and returns where the records end.

@@ -9,6 +9,13 @@ import (
 	"github.com/ebbdb/ebb/vfs"
 )
 
+// The parts of a database's directory, besides the journal.
+const (
+	LockName  = "LOCK"
+	LogDir    = "log"
+	TablesDir = "tables"
+)
+
 // Manifest is a State and its journal. It is not safe for concurrent use.
 type Manifest struct {
 	State
@@ -33,6 +40,18 @@ func Load(fs vfs.FS, dir string) (*Manifest, error) {
 		}
 	}
 	return m, nil
+}
+
+// RescueSchema returns the schema as it was before the first damage to the manifest in dir.
+func RescueSchema(fs vfs.FS, dir string) *schema.Schema {
+	records, _ := ReadJournal(fs, dir)
+	s := newState()
+	for _, record := range records {
+		if s.replay(record) != nil {
+			break
+		}
+	}
+	return s.Schema
 }
 
 // Commit makes an edit durable and applies it. After an error the state is unchanged, but the

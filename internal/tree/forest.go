@@ -163,3 +163,10 @@ func (f *Forest) Close() error {
 	_, err := f.EmptyTrash()
 	return cmp.Or(f.manifest.Close(), err)
 }
+
+// Still calls do between two commits of the manifest.
+func (f *Forest) Still(do func()) {
+	f.editing.Lock()
+	defer f.editing.Unlock()
+	do()
+}

@@ -1,0 +1,17 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/ebbdb/ebb/internal/inspect"
+	"github.com/ebbdb/ebb/vfs"
+)
+
+type dumpCommand struct {
+	File string `arg:"" help:"An SSTable (.sst) or a segment of the commit log (.log)."`
+}
+
+func (c *dumpCommand) Run(ctx context.Context) error {
+	return inspect.Dump(ctx, os.Stdout, vfs.OS(), c.File)
+}

@@ -1,0 +1,74 @@
+package ebb
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/ebbdb/ebb/commitlog"
+	"github.com/ebbdb/ebb/internal/batch"
+	"github.com/ebbdb/ebb/internal/fault"
+	"github.com/ebbdb/ebb/internal/manifest"
+	"github.com/ebbdb/ebb/internal/tree"
+)
+
+// Verify reads the manifest, the commit log and every SSTable from the disk, and checks each
+// checksum, ordering, index, filter and statistic. It changes nothing, and the database stays in use.
+//
+// Its error joins one for each file that cannot be read. Damage matches [ErrCorrupt].
+func (db *DB) Verify(ctx context.Context) error {
+	return db.call(ctx, func(ctx context.Context) error {
+		var problems []error
+		db.forest.Still(func() {
+			_, err := manifest.Load(db.opts.fs, db.dir)
+			problems = append(problems, missingIsCorrupt(err))
+		})
+		problems = append(problems, db.verifyLog(ctx)...)
+		for _, t := range db.forest.Trees() {
+			problems = append(problems, db.verifyFiles(ctx, t)...)
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return errors.Join(problems...)
+	})
+}
+
+func missingIsCorrupt(err error) error {
+	if missing, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrNotExist) {
+		return fault.Corrupt(missing.Path, 0, "the file is missing")
+	}
+	return err
+}
+
+func (db *DB) verifyLog(ctx context.Context) (problems []error) {
+	var b batch.Batch
+	visit := func(end commitlog.Position, record []byte) error {
+		if err := b.Load(record); err != nil {
+			problems = append(problems, db.badRecord(end, err))
+		}
+		return ctx.Err()
+	}
+	var err error
+	if db.opts.readOnly {
+		skip := commitlog.ReplayOptions{SkipDamage: func(loss error) { problems = append(problems, loss) }}
+		_, err = commitlog.Replay(db.opts.fs, db.path(logDir), db.forest.LogStart(), skip, visit)
+	} else {
+		err = db.pipeline.VerifyLog(visit)
+	}
+	return append(problems, missingIsCorrupt(err))
+}
+
+func (db *DB) verifyFiles(ctx context.Context, t *tree.Tree) (problems []error) {
+	v, dropped := t.Pin()
+	if dropped != nil {
+		return nil
+	}
+	v = v.Narrow(nil, v.Files)
+	defer v.Release()
+	for i := 0; i < len(v.Files) && ctx.Err() == nil; i++ {
+		f := v.Files[i]
+		problems = append(problems, db.forest.Store().Verify(ctx, f.ID, f.Bytes, f.Stats))
+	}
+	return problems
+}
