@@ -28,6 +28,7 @@ type step struct {
 	value  int  // its index
 	size   int  // if it is fixed
 	check  bool // it may be invalid
+	text   bool
 	header []byte
 }
 
@@ -46,7 +47,7 @@ func (p *plan) learn(e *cellEncoder, verb verb, values []Value) {
 	p.fixed = len(p.start)
 	for i, f := range e.fields {
 		h := values[i].handle()
-		s, steps := step{field: f, value: i, size: h.size, check: !h.trusted}, &p.cells
+		s, steps := step{field: f, value: i, size: h.size, check: !h.trusted, text: f.Type.Kind == schema.Text}, &p.cells
 		switch f.Role {
 		case schema.PartitionKey:
 			steps = &p.partition
@@ -121,7 +122,19 @@ func (b *Batch) follow(p *plan, table *catalog.Table, verb verb, values []Value)
 func (s *step) append(d []byte, v payload) ([]byte, bool) {
 	at := len(d)
 	d = v.appendTo(d, s.size)
-	return d, !s.check || s.field.Type.Validate(d[at:]) == nil
+	return d, !s.check || s.text && isASCII(v.bytes()) || s.field.Type.Validate(d[at:]) == nil
+}
+
+// isASCII passes most text faster than a full check of its encoding would.
+func isASCII(b []byte) bool {
+	var all uint64
+	for ; len(b) >= 8; b = b[8:] {
+		all |= binary.LittleEndian.Uint64(b)
+	}
+	for _, c := range b {
+		all |= uint64(c)
+	}
+	return all&0x8080808080808080 == 0
 }
 
 func (p *plan) appendPartition(d []byte, values []Value) (_ []byte, ok bool) {

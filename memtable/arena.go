@@ -1,7 +1,7 @@
 package memtable
 
 import (
-	"sync"
+	"math/bits"
 	"sync/atomic"
 	"unsafe"
 )
@@ -16,8 +16,7 @@ const (
 	maxBlockSize = wordSize << offsetBits
 )
 
-// spareBlocks keeps a steady ingest from making garbage, which would double its memory.
-var spareBlocks = sync.Pool{New: func() any { return new([maxBlockSize]byte) }}
+var spareBlocks spares[byte]
 
 // arena hands out memory that holds no pointers, so the collector never scans it.
 // The memory is not zeroed. One goroutine allocates while any number read.
@@ -26,17 +25,19 @@ type arena struct {
 	next   ref // in the block being filled
 	free   int // its unused bytes
 	size   int64
+	shared [][]byte // the blocks that are not for one large object
 }
 
 func (a *arena) alloc(n int) ref {
 	n = (n + wordSize - 1) &^ (wordSize - 1)
 	if n > a.free {
 		// Blocks grow with the memtable, so that a thousand idle tables cost little.
-		size := int(min(max(a.size/4, minBlockSize), maxBlockSize))
+		size := min(max(1<<bits.Len64(uint64(a.size/8)), minBlockSize), maxBlockSize)
 		if n > size/8 {
-			return a.addBlock(n + wordSize)
+			return a.addBlock(make([]byte, n+wordSize))
 		}
-		a.next, a.free = a.addBlock(size), size-wordSize
+		block := spareBlocks.get(size)
+		a.next, a.free, a.shared = a.addBlock(block), size-wordSize, append(a.shared, block)
 	}
 	r := a.next
 	a.next += ref(n / wordSize)
@@ -45,29 +46,23 @@ func (a *arena) alloc(n int) ref {
 }
 
 // addBlock returns the second word of a new block. The first is unused, so that no ref is 0.
-func (a *arena) addBlock(size int) ref {
+func (a *arena) addBlock(block []byte) ref {
 	var blocks [][]byte
 	if old := a.blocks.Load(); old != nil {
 		blocks = *old
 	}
-	if size == maxBlockSize {
-		blocks = append(blocks, spareBlocks.Get().(*[maxBlockSize]byte)[:])
-	} else {
-		blocks = append(blocks, make([]byte, size))
-	}
+	blocks = append(blocks, block)
 	a.blocks.Store(&blocks)
-	a.size += int64(size)
+	a.size += int64(len(block))
 	return ref(len(blocks)-1)<<offsetBits | 1
 }
 
 func (a *arena) release() {
-	if blocks := a.blocks.Swap(nil); blocks != nil {
-		for _, block := range *blocks {
-			if len(block) == maxBlockSize {
-				spareBlocks.Put((*[maxBlockSize]byte)(block))
-			}
-		}
+	a.blocks.Store(nil)
+	for _, block := range a.shared {
+		spareBlocks.put(block)
 	}
+	a.shared = nil
 }
 
 // at returns the address of r.

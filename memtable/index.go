@@ -2,8 +2,6 @@ package memtable
 
 import (
 	"bytes"
-	"slices"
-	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -13,17 +11,18 @@ import (
 // partition lies in the arena, followed by its key.
 type partition struct {
 	token       int64
-	first, last link // of its rows
-	tower       link // the upper levels of its skip list, once it has one
-	head        link // the newest version of its deletion and static cells
-	earlier     ref  // the partition added before it
+	first, last link   // of its rows
+	tower       link   // the upper levels of its skip list, once it has one
+	head        link   // the newest version of its deletion and static cells
+	earlier     ref    // the partition added before it
+	number      uint32 // counting from 1
 	ranged      uint32
-	rows        uint32
-	keySize     uint32
+	keySize     uint16
+	rows        uint16 // up to flatRows
 }
 
 func (p *partition) key() row.Key {
-	return row.Key{Token: p.token, Bytes: tail(unsafe.Pointer(p), unsafe.Sizeof(*p), p.keySize)}
+	return row.Key{Token: p.token, Bytes: tail(unsafe.Pointer(p), unsafe.Sizeof(*p), uint32(p.keySize))}
 }
 
 // index is a hash table with linear probing. A slot holds the low half of a token and a ref.
@@ -32,7 +31,10 @@ type index struct {
 	slots  atomic.Pointer[[]uint64]
 	count  int
 	newest link
+	tables [][]uint64 // every one that a reader may have
 }
+
+var spareSlots spares[uint64]
 
 const minSlots = 16
 
@@ -66,7 +68,7 @@ func (m *Memtable) addPartition(key row.Key) ref {
 	x := &m.index
 	r, at := m.arena.place(0, unsafe.Sizeof(partition{}), key.Bytes)
 	p := (*partition)(at)
-	*p = partition{token: key.Token, earlier: x.newest.load(), keySize: uint32(len(key.Bytes))}
+	*p = partition{token: key.Token, earlier: x.newest.load(), number: uint32(x.count + 1), keySize: uint16(len(key.Bytes))}
 	if x.count++; int64(x.count)*8 > x.size()*5/8 {
 		x.grow()
 	}
@@ -78,7 +80,9 @@ func (m *Memtable) addPartition(key row.Key) ref {
 
 // grow doubles the table. A reader of the old one misses only partitions too new for it to see.
 func (x *index) grow() {
-	slots := make([]uint64, max(minSlots, x.size()/4))
+	slots := spareSlots.get(int(max(minSlots, x.size()/4)))
+	clear(slots)
+	x.tables = append(x.tables, slots)
 	if old := x.slots.Load(); old != nil {
 		for _, slot := range *old {
 			if slot != 0 {
@@ -95,59 +99,4 @@ func vacancy(slots []uint64, slot uint64) *uint64 {
 			return s
 		}
 	}
-}
-
-// order remembers the last sort, so that a scan in pages sorts only what is new.
-type order struct {
-	mu      sync.Mutex
-	entries []entry // never changed, only replaced
-	newest  ref
-}
-
-type entry struct {
-	token     int64
-	partition ref
-}
-
-func (m *Memtable) keyOf(e entry) row.Key { return (*partition)(m.arena.at(e.partition)).key() }
-
-// sorted returns the partitions in order.
-func (m *Memtable) sorted() []entry {
-	o := &m.order
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	newest := m.index.newest.load()
-	var added []entry
-	for r := newest; r != o.newest; {
-		p := (*partition)(m.arena.at(r))
-		added, r = append(added, entry{p.token, r}), p.earlier
-	}
-	slices.SortFunc(added, m.compareEntries)
-	o.entries, o.newest = m.mergeEntries(o.entries, added), newest
-	return o.entries
-}
-
-func (m *Memtable) compareEntries(a, b entry) int {
-	switch {
-	case a.token < b.token:
-		return -1
-	case a.token > b.token:
-		return 1
-	}
-	return m.keyOf(a).Compare(m.keyOf(b))
-}
-
-func (m *Memtable) mergeEntries(old, added []entry) []entry {
-	if len(old) == 0 {
-		return added
-	}
-	if len(added) == 0 {
-		return old
-	}
-	all := make([]entry, 0, len(old)+len(added))
-	for _, e := range added {
-		n, _ := slices.BinarySearchFunc(old, e, m.compareEntries)
-		all, old = append(append(all, old[:n]...), e), old[n:]
-	}
-	return append(all, old...)
 }

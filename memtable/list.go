@@ -10,7 +10,7 @@ import (
 
 const (
 	maxHeight = 12
-	// flatRows is how many rows a partition has before it pays for a tower.
+	// flatRows is how many writes a partition has before it pays for a tower.
 	flatRows = 16
 )
 
@@ -114,12 +114,12 @@ func (m *Memtable) addRow(p *partition, mut *batch.Mutation, seq uint64) {
 			m.node(next).prev.store(r)
 		}
 	}
-	p.rows++
 }
 
 // pickHeight gives one node in four each further level.
 func (m *Memtable) pickHeight(p *partition) int {
 	if p.rows < flatRows {
+		p.rows++
 		return 1
 	}
 	if p.tower.load() == 0 {

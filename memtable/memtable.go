@@ -52,8 +52,13 @@ func (m *Memtable) Ref() { m.refs.Add(1) }
 
 // Unref drops a reference. After the last, all bytes that the memtable lent are invalid.
 func (m *Memtable) Unref() {
-	if m.refs.Add(-1) == 0 {
-		m.arena.release()
+	if m.refs.Add(-1) != 0 {
+		return
+	}
+	m.arena.release()
+	spareEntries.put(m.order.first)
+	for _, slots := range m.index.tables {
+		spareSlots.put(slots)
 	}
 }
 

@@ -25,7 +25,9 @@ func (m *Memtable) warmPartitions(entries []entry) (sum uint32) {
 			if r != 0 {
 				n := (*node)(a.at(r))
 				v := (*version)(a.at(n.version.load()))
-				next[i], sum, more = n.next.load(), sum+uint32(v.body()[v.size-1]), true
+				body := v.body()
+				sum += uint32(body[len(body)/2]) + uint32(body[len(body)-1]) + (*commit)(a.at(v.commit)).base.TTL
+				next[i], more = n.next.load(), true
 			}
 		}
 	}

@@ -49,6 +49,7 @@ type chunk struct {
 	shapes                 ints
 	timestamps, nows, ttls ints // the base
 	columns                []column
+	few                    [3]column // where they are if they fit, which saves a read a wait for memory
 	rest                   strings
 }
 
@@ -70,7 +71,10 @@ func (c *chunk) parse(data []byte) bool {
 	}
 	c.rest.parse(&r, c.rows)
 	n := r.Count(maxChunkColumns)
-	c.columns = slices.Grow(c.columns[:0], n)[:n]
+	if cap(c.columns) < n {
+		c.columns = c.few[:0]
+	}
+	c.columns = row.Resize(c.columns, n)
 	for i := range c.columns {
 		col := &c.columns[i]
 		col.id, col.bit = uint32(r.Count(math.MaxInt32)), 1<<(shapeColumns+r.Count(maxChunkColumns-1))

@@ -3,6 +3,7 @@ package sstable
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 
 	"github.com/bits-and-blooms/bloom/v3"
 )
@@ -12,12 +13,12 @@ const maxHashes = 30
 
 // locations derives a partition's places in a bloom filter from its token. The key is then hashed
 // once for all files, and without the allocation that the library's own way costs.
-func locations(dst []uint64, token int64) []uint64 {
-	place, step := uint64(token), bits.RotateLeft64(uint64(token), 32)*0x9E3779B97F4A7C15
+func locations(dst []uint64, token int64, size uint) []uint64 {
+	// The token's high bits vary little within a file, so both hashes stir the low ones up.
+	hash, step := uint64(token)*0x9E3779B97F4A7C15, bits.RotateLeft64(uint64(token), 32)*0xC2B2AE3D27D4EB4F
 	for i := range dst {
-		dst[i] = place
-		place += step
-		step += uint64(i)
+		dst[i], _ = bits.Mul64(hash, uint64(size))
+		hash += step
 	}
 	return dst
 }
@@ -28,17 +29,18 @@ func buildFilter(tokens []int64, chance float64) *bloom.BloomFilter {
 		return nil
 	}
 	size, hashes := bloom.EstimateParameters(uint(max(len(tokens), 1)), chance)
-	filter := bloom.New(max(size, 64)|1, min(hashes, maxHashes))
-	places := make([]uint64, filter.K())
+	filter := bloom.New(max(size, 512), min(hashes, maxHashes))
+	places, words := make([]uint64, filter.K()), filter.BitSet().Words()
 	for _, token := range tokens {
-		for _, place := range locations(places, token) {
-			filter.BitSet().Set(uint(place % uint64(filter.Cap())))
+		for _, place := range locations(places, token, filter.Cap()) {
+			words[place/64] |= 1 << (place % 64)
 		}
 	}
 	return filter
 }
 
 func appendFilter(dst []byte, filter *bloom.BloomFilter) []byte {
+	dst = slices.Grow(dst, 8*len(filter.BitSet().Words()))
 	for _, word := range filter.BitSet().Words() {
 		dst = binary.LittleEndian.AppendUint64(dst, word)
 	}
@@ -59,5 +61,5 @@ func parseFilter(data []byte, size, hashes uint) *bloom.BloomFilter {
 
 func admits(filter *bloom.BloomFilter, token int64) bool {
 	var places [maxHashes]uint64
-	return filter == nil || filter.TestLocations(locations(places[:filter.K()], token))
+	return filter == nil || filter.TestLocations(locations(places[:filter.K()], token, filter.Cap()))
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 
 	"github.com/ebbdb/ebb/compression"
 	"github.com/ebbdb/ebb/internal/row"
@@ -27,6 +29,7 @@ type WriterOptions struct {
 
 // Writer writes one file. Its first failure sticks, and Finish returns it.
 type Writer struct {
+	*buffers
 	store *Store
 	opts  WriterOptions
 	codec compression.Codec
@@ -34,19 +37,25 @@ type Writer struct {
 
 	partition row.Key
 	unstarted bool // the chunk has no row of partition yet
-	chunk     chunkBuilder
 	chunkSize int
 	tally     tally
-	tokens    []int64
 	single    row.BlockRow
 
 	chunks    int
 	last      indexEntry // of the last chunk
 	page, top []byte
 
-	plain, out      []byte
 	written, synced int64
 }
+
+// buffers is the memory of a Writer, which the next one reuses.
+type buffers struct {
+	chunk      chunkBuilder
+	tokens     []int64
+	plain, out []byte
+}
+
+var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
 
 // NewWriter starts a file. It has a temporary name until Finish.
 func (s *Store) NewWriter(opts WriterOptions) (*Writer, error) {
@@ -59,6 +68,8 @@ func (s *Store) NewWriter(opts WriterOptions) (*Writer, error) {
 	if w.chunkSize == 0 {
 		w.chunkSize = schema.DefaultOptions().Compression.ChunkKB << 10
 	}
+	w.buffers = spareBuffers.Get().(*buffers)
+	w.tokens, w.out = w.tokens[:0], w.out[:0]
 	w.chunk.now, w.chunk.verbatim = opts.Now, codec == nil
 	w.chunk.reset(0)
 	return w, nil
@@ -67,6 +78,9 @@ func (s *Store) NewWriter(opts WriterOptions) (*Writer, error) {
 // StartPartition begins a partition, which must follow the last and get a head or a row.
 func (w *Writer) StartPartition(key row.Key) {
 	w.partition, w.unstarted = row.Key{Token: key.Token, Bytes: append(w.partition.Bytes[:0], key.Bytes...)}, true
+	if len(w.tokens) == cap(w.tokens) {
+		w.tokens = slices.Grow(w.tokens, len(w.tokens)) // append's gentler growth makes five times the garbage
+	}
 	w.tokens = append(w.tokens, key.Token)
 	w.tally.partition(key)
 }
@@ -180,7 +194,7 @@ func (w *Writer) drain(sync bool) {
 }
 
 // Finish completes a file that has a partition, syncs it and gives it its name.
-// The caller syncs the directory.
+// The caller syncs the directory, and makes no further call.
 func (w *Writer) Finish() (stats Stats, size int64, err error) {
 	w.cutChunk(false)
 	if len(w.page) > 0 {
@@ -192,7 +206,8 @@ func (w *Writer) Finish() (stats Stats, size int64, err error) {
 		MinKey: w.tally.minKey, MaxKey: w.tally.maxKey, Chunks: w.chunks, Index: w.addBlock(w.top, nil),
 	}
 	if filter := buildFilter(w.tokens, w.opts.BloomChance); filter != nil {
-		props.Filter = w.addBlock(appendFilter(nil, filter), nil)
+		w.plain = appendFilter(w.plain[:0], filter)
+		props.Filter = w.addBlock(w.plain, nil)
 		props.FilterBits, props.FilterHashes = filter.Cap(), filter.K()
 	}
 	table, tableErr := json.Marshal(w.opts.Table)
@@ -204,5 +219,7 @@ func (w *Writer) Finish() (stats Stats, size int64, err error) {
 	if w.drain(true); w.err == nil {
 		w.fail(w.store.fs.Rename(w.store.tempPath(w.opts.ID), w.store.Path(w.opts.ID)))
 	}
+	spareBuffers.Put(w.buffers)
+	w.buffers = nil
 	return props.Stats, w.written, w.err
 }

@@ -1,0 +1,105 @@
+package memtable
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+	"sync"
+
+	"github.com/ebbdb/ebb/internal/row"
+)
+
+// order remembers the last sort, so that a scan in pages sorts only what is new.
+type order struct {
+	mu      sync.Mutex
+	entries []entry // never changed, only replaced
+	first   []entry // the first of them, whose memory is reused after the memtable
+	newest  ref
+}
+
+type entry struct {
+	token     int64
+	partition ref
+}
+
+var (
+	spareEntries spares[entry]
+	spareCounts  spares[uint32]
+)
+
+func (m *Memtable) keyOf(e entry) row.Key { return (*partition)(m.arena.at(e.partition)).key() }
+
+// sorted returns the partitions in order.
+func (m *Memtable) sorted() []entry {
+	o := &m.order
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	newest := m.index.newest.load()
+	if newest == o.newest {
+		return o.entries
+	}
+	added := spareEntries.get(int((*partition)(m.arena.at(newest)).number) - len(o.entries))
+	for i, r := 0, newest; i < len(added); i++ {
+		p := (*partition)(m.arena.at(r))
+		added[i], r = entry{p.token, r}, p.earlier
+	}
+	sorted := m.sortEntries(added)
+	if spareEntries.put(added); o.first == nil {
+		o.entries, o.first = sorted, sorted
+	} else {
+		o.entries = m.mergeEntries(o.entries, sorted)
+		spareEntries.put(sorted)
+	}
+	o.newest = newest
+	return o.entries
+}
+
+// sortEntries returns a sorted copy. Tokens are spread evenly, so dealing them into buckets by
+// their high bits leaves only a few in each to compare.
+func (m *Memtable) sortEntries(entries []entry) []entry {
+	least, most := int64(math.MaxInt64), int64(math.MinInt64)
+	for _, e := range entries {
+		least, most = min(least, e.token), max(most, e.token)
+	}
+	shift := max(bits.Len64(uint64(most-least))-bits.Len(uint(len(entries)/4)), 0)
+	ends := spareCounts.get(int(uint64(most-least)>>shift) + 2)
+	defer spareCounts.put(ends)
+	clear(ends)
+	for _, e := range entries {
+		ends[uint64(e.token-least)>>shift+1]++
+	}
+	for i := 1; i < len(ends); i++ {
+		ends[i] += ends[i-1]
+	}
+	sorted := spareEntries.get(len(entries))
+	for _, e := range entries {
+		end := &ends[uint64(e.token-least)>>shift]
+		sorted[*end] = e
+		*end++
+	}
+	start, compare := uint32(0), m.compareEntries
+	for _, end := range ends {
+		slices.SortFunc(sorted[start:end], compare)
+		start = end
+	}
+	return sorted
+}
+
+func (m *Memtable) compareEntries(a, b entry) int {
+	switch {
+	case a.token < b.token:
+		return -1
+	case a.token > b.token:
+		return 1
+	}
+	return m.keyOf(a).Compare(m.keyOf(b))
+}
+
+func (m *Memtable) mergeEntries(old, added []entry) []entry {
+	all := make([]entry, 0, len(old)+len(added))
+	for _, e := range added {
+		n, _ := slices.BinarySearchFunc(old, e, m.compareEntries)
+		all, old = append(append(all, old[:n]...), e), old[n:]
+	}
+	return append(all, old...)
+}
