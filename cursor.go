@@ -91,6 +91,7 @@ func (q *Query) open(ctx context.Context) (*cursor, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.RowCache = q.table.db.rowCache
 	c := cursors.Get().(*cursor)
 	if err := c.plan(q, s); err != nil {
 		s.Version.Release()

@@ -13,6 +13,7 @@ import (
 	"github.com/ebbdb/ebb/internal/advisor"
 	"github.com/ebbdb/ebb/internal/clock"
 	"github.com/ebbdb/ebb/internal/commit"
+	"github.com/ebbdb/ebb/internal/read"
 	"github.com/ebbdb/ebb/internal/schedule"
 	"github.com/ebbdb/ebb/internal/tree"
 	"github.com/ebbdb/ebb/schema"
@@ -29,6 +30,7 @@ type DB struct {
 	log       *commitlog.Log // nil if it is read-only
 	pipeline  *commit.Pipeline
 	scheduler *schedule.Scheduler
+	rowCache  *read.RowCache
 	resolver  *advisor.Resolver
 	altering  *semaphore.Weighted
 

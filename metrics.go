@@ -63,6 +63,8 @@ type TableMetrics struct {
 	BloomFalsePositives int64 // times that it did not, and the partition was not there
 	CacheHits           int64
 	CacheMisses         int64
+	RowCacheHits        int64
+	RowCacheMisses      int64
 
 	Flushes, FlushBytes          int64
 	Compactions, CompactionBytes int64 // bytes written
@@ -158,6 +160,8 @@ func (m *TableMetrics) addReads(c *tree.ReadCounters) {
 	m.BloomNegatives += c.BloomNegatives.Load()
 	m.BloomFalsePositives += c.BloomMistakes.Load()
 	m.CacheHits += c.CacheHits.Load()
+	m.RowCacheHits += c.RowCacheHits.Load()
+	m.RowCacheMisses += c.RowCacheMisses.Load()
 	m.CacheMisses += c.CacheMisses.Load()
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/ebbdb/ebb/internal/commit"
 	"github.com/ebbdb/ebb/internal/fault"
 	"github.com/ebbdb/ebb/internal/manifest"
+	"github.com/ebbdb/ebb/internal/read"
 	"github.com/ebbdb/ebb/internal/schedule"
 	"github.com/ebbdb/ebb/internal/tree"
 	"github.com/ebbdb/ebb/sstable"
@@ -66,6 +67,7 @@ func (db *DB) open() error {
 	store := sstable.NewStore(o.fs, db.path(tablesDir), sstable.StoreOptions{
 		CacheSize: o.cacheSize, OpenFiles: o.openFiles - reservedFiles, Codecs: o.codecs,
 	})
+	db.rowCache = read.NewRowCache(o.cacheSize, store.Reserve)
 	db.forest = tree.NewForest(m, store, db.clock, db.scheduler.Wake)
 	db.pipeline = commit.New(commit.Config{
 		Forest: db.forest, Clock: db.clock, MemoryBudget: o.memtableBudget, LogLimit: o.logLimit,

@@ -69,7 +69,8 @@ func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.logger
 // A flush starts when half is in use, and writers wait when all is.
 func WithMemtableBudget(bytes int64) Option { return func(o *options) { o.memtableBudget = bytes } }
 
-// WithCacheSize sets the memory for cached data: 256 MiB by default.
+// WithCacheSize sets the memory for cached data: 256 MiB by default. Once a table caches rows, a
+// quarter of it is for those.
 func WithCacheSize(bytes int64) Option { return func(o *options) { o.cacheSize = bytes } }
 
 // WithLogLimit sets the most disk that the commit log takes: 1 GiB by default.

@@ -14,11 +14,10 @@ import (
 // so a hit is a load and no lookup; and chunks count their users, so a miss reuses the memory of an
 // evicted one instead of allocating and clearing 64 KiB.
 type cache struct {
+	mu       sync.Mutex
 	capacity int64
-
-	mu   sync.Mutex
-	size int64
-	ring chunk // the sentinel of the cached chunks; its next is the oldest
+	size     int64
+	ring     chunk // the sentinel of the cached chunks; its next is the oldest
 }
 
 // slot is where a cached chunk is found.
@@ -94,7 +93,16 @@ func (cc *cache) insert(s *slot, c *chunk) {
 	if s.Load() != nil || c.weight() > cc.capacity {
 		return
 	}
-	for cc.size+c.weight() > cc.capacity {
+	cc.makeRoom(c.weight())
+	c.refs.Add(1)
+	c.home = s
+	cc.size += c.weight()
+	cc.link(c)
+	s.Store(c)
+}
+
+func (cc *cache) makeRoom(bytes int64) {
+	for cc.size+bytes > cc.capacity {
 		if oldest := cc.ring.next; oldest.used.Swap(false) {
 			cc.unlink(oldest)
 			cc.link(oldest)
@@ -102,11 +110,13 @@ func (cc *cache) insert(s *slot, c *chunk) {
 			cc.evict(oldest)
 		}
 	}
-	c.refs.Add(1)
-	c.home = s
-	cc.size += c.weight()
-	cc.link(c)
-	s.Store(c)
+}
+
+func (cc *cache) shrink(bytes int64) {
+	cc.mu.Lock()
+	defer cc.mu.Unlock()
+	cc.capacity = max(cc.capacity-bytes, 0)
+	cc.makeRoom(0)
 }
 
 // clear evicts the chunks of one file.

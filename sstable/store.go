@@ -87,6 +87,9 @@ func (s *Store) Sync() error { return s.fs.SyncDir(s.dir) }
 // CacheSize returns the bytes in the cache.
 func (s *Store) CacheSize() int64 { return s.cache.bytes() }
 
+// Reserve gives a part of the cache's budget to another cache.
+func (s *Store) Reserve(bytes int64) { s.cache.shrink(bytes) }
+
 // Close closes every file, once the reads under way end. Later reads fail.
 func (s *Store) Close() { s.handles.close() }
 

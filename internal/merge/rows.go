@@ -27,10 +27,11 @@ type Rows struct {
 }
 
 type input struct {
-	rows row.Rows
-	row  *row.Row  // nil until it is opened
-	key  []byte    // the row's, or until then the first that the source can have
-	open row.Stamp // its range deletion on the way to row
+	rows  row.Rows
+	row   *row.Row  // nil until it is opened
+	key   []byte    // the row's, or until then the first that the source can have
+	open  row.Stamp // its range deletion on the way to row
+	skips bool      // it is to be opened at key
 }
 
 // Reset starts a merge of the slice s of a partition.
@@ -55,6 +56,12 @@ func (m *Rows) Add(rows row.Rows) {
 func (m *Rows) AddLazy(rows row.Rows, first []byte) {
 	m.inputs = append(m.inputs, input{rows: rows, key: first})
 	m.enqueue(int32(len(m.inputs) - 1))
+}
+
+// AddFrom is AddLazy for a forward merge that is to skip the source's keys before first.
+func (m *Rows) AddFrom(rows row.Rows, first []byte) {
+	m.AddLazy(rows, first)
+	m.inputs[len(m.inputs)-1].skips = bytes.Compare(first, m.slice.Start) > 0
 }
 
 // Err returns the failure that stopped the merge, if any.
@@ -180,7 +187,11 @@ func (m *Rows) openFront() bool {
 		if in.row != nil {
 			return true
 		}
-		in.rows.Seek(m.slice)
+		s := m.slice
+		if in.skips {
+			s.Start = in.key
+		}
+		in.rows.Seek(s)
 		m.place(m.pop(), in.rows.Next())
 	}
 	return false

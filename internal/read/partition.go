@@ -20,7 +20,7 @@ func touches(f *tree.File, contents *sstable.Contents, s *row.Slice) bool {
 }
 
 // aim returns an iterator of f at the query's partition, or nil if f is sure to add nothing.
-func (r *Reader) aim(f *tree.File) (*sstable.Iterator, *sstable.Contents) {
+func (r *Reader) aim(f *tree.File, slice *row.Slice) (*sstable.Iterator, *sstable.Contents) {
 	key := r.query.Key
 	if !f.Covers(key.Token) {
 		return nil, nil
@@ -30,7 +30,7 @@ func (r *Reader) aim(f *tree.File) (*sstable.Iterator, *sstable.Contents) {
 		r.err = err
 		return nil, nil
 	}
-	if !touches(f, contents, &r.query.FirstSlice) {
+	if !touches(f, contents, slice) {
 		return nil, nil
 	}
 	if !contents.MayContain(key.Token) {
@@ -39,19 +39,22 @@ func (r *Reader) aim(f *tree.File) (*sstable.Iterator, *sstable.Contents) {
 	}
 	it := r.sources.file(f, contents, r.caching())
 	it.Aim(key)
-	if r.heads.Add(it.Head()); it.Err() != nil {
-		r.err = it.Err()
-	}
 	return it, contents
 }
 
 // findPartition starts reading the query's one partition.
 func (r *Reader) findPartition() bool {
 	r.heads.Reset()
-	if r.query.Point {
-		r.findRow()
+	cached := r.useRowCache()
+	if cached != nil && cached.answers(&r.query.FirstSlice) {
+		r.heads.Add(r.cached.open(cached))
 	} else {
-		r.mergeRows(r.query.FirstSlice)
+		cached = nil
+	}
+	if r.query.Point {
+		r.findRow(cached)
+	} else {
+		r.mergeRows(cached)
 	}
 	r.enter(row.Partition{Key: r.query.Key, Head: r.heads.Row()}, true)
 	return r.err == nil
@@ -59,8 +62,9 @@ func (r *Reader) findPartition() bool {
 
 func (r *Reader) deletion() row.Stamp { return (&row.Partition{Head: r.heads.Row()}).Deletion() }
 
-func (r *Reader) mergeRows(slice row.Slice) {
-	r.rows.Reset(slice)
+func (r *Reader) mergeRows(cached *cachedPartition) {
+	slice := &r.query.FirstSlice
+	r.rows.Reset(*slice)
 	for _, m := range r.Version.Memtables {
 		it := r.sources.memtable(m, r.Seq)
 		if p := it.Find(r.query.Key); p != nil {
@@ -68,21 +72,47 @@ func (r *Reader) mergeRows(slice row.Slice) {
 			r.rows.Add(it)
 		}
 	}
-	for _, f := range r.Version.Files {
-		if it, contents := r.aim(f); it != nil {
-			// In a time series the newest rows end the read before an older file is opened.
-			first, last := contents.Bounds()
-			if slice.Reverse {
-				first = last
-			}
-			r.rows.AddLazy(it, first)
-		}
+	if cached == nil {
+		r.addFiles(slice, nil)
+	} else if r.rows.Add(&r.cached); !cached.whole && !slice.Reverse {
+		r.cached.beyond = append(append(r.cached.beyond[:0], cached.lastKey()...), 0)
+		r.addFiles(slice, r.cached.beyond)
 	}
 	r.rows.Delete(r.deletion())
 }
 
+// addFiles adds the files to the merge of a slice. If from is not nil, the row cache has their
+// heads and their rows before it.
+func (r *Reader) addFiles(slice *row.Slice, from []byte) {
+	for _, f := range r.Version.Files {
+		it, contents := r.aim(f, slice)
+		if it == nil {
+			continue
+		}
+		// In a time series the newest rows end the read before an older file is opened.
+		first, last := contents.Bounds()
+		if slice.Reverse {
+			first = last
+		}
+		if from == nil {
+			r.addHead(it)
+		}
+		if bytes.Compare(from, first) > 0 {
+			r.rows.AddFrom(it, from)
+		} else {
+			r.rows.AddLazy(it, first)
+		}
+	}
+}
+
+func (r *Reader) addHead(it *sstable.Iterator) {
+	if r.heads.Add(it.Head()); it.Err() != nil {
+		r.err = it.Err()
+	}
+}
+
 // findRow reads one row, newest source first, and skips the files that are too old to change it.
-func (r *Reader) findRow() {
+func (r *Reader) findRow(cached *cachedPartition) {
 	r.versions.Reset()
 	var wider row.Stamp // the strongest range deletion from sources that lack the row
 	consult := func(rows row.Rows) {
@@ -104,9 +134,14 @@ func (r *Reader) findRow() {
 		}
 	}
 	files, settled := r.Version.Files, r.settled()
+	if cached != nil {
+		files = nil
+		consult(&r.cached)
+	}
 	for i := len(files) - 1; i >= 0; i-- {
 		if f := files[i]; f.Stats.MaxTimestamp >= settled || f.Stats.Heads > 0 && r.Version.Table.Statics > 0 {
-			if it, _ := r.aim(f); it != nil {
+			if it, _ := r.aim(f, &r.query.FirstSlice); it != nil {
+				r.addHead(it)
 				consult(it)
 				settled = r.settled()
 			}

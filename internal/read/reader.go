@@ -22,10 +22,11 @@ const (
 
 // Snapshot is a table at one moment. Its version is pinned by the caller.
 type Snapshot struct {
-	Tree    *tree.Tree
-	Version *tree.Version
-	Seq     uint64
-	Now     int64
+	Tree     *tree.Tree
+	Version  *tree.Version
+	Seq      uint64
+	Now      int64
+	RowCache *RowCache // may be nil
 }
 
 // Query says what to read.
@@ -69,6 +70,7 @@ type Reader struct {
 	err   error
 
 	sources    sources
+	cached     cachedRows
 	heads      merge.Versions
 	versions   merge.Versions
 	rows       merge.Rows
@@ -105,7 +107,7 @@ func (r *Reader) Err() error { return r.err }
 func (r *Reader) Close() {
 	r.sources.release(&r.tally)
 	r.tally.report(&r.Tree.Counters.Reads[r.stripe%uint32(len(r.Tree.Counters.Reads))])
-	r.Snapshot, r.ctx, r.Head, r.Row = Snapshot{}, nil, nil, nil
+	r.Snapshot, r.ctx, r.Head, r.Row, r.cached.partition = Snapshot{}, nil, nil, nil, nil
 	readers.Put(r)
 }
 

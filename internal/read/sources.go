@@ -67,6 +67,7 @@ func (s *sources) release(t *tally) {
 type tally struct {
 	bytes, tombstones                        int
 	files, negatives, mistakes, hits, misses int64
+	rowHits, rowMisses                       int64
 }
 
 // report adds t to a table's counters and clears it.
@@ -84,5 +85,7 @@ func (t *tally) report(c *tree.ReadCounters) {
 	add(&c.BloomMistakes, t.mistakes)
 	add(&c.CacheHits, t.hits)
 	add(&c.CacheMisses, t.misses)
+	add(&c.RowCacheHits, t.rowHits)
+	add(&c.RowCacheMisses, t.rowMisses)
 	*t = tally{}
 }
