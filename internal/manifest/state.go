@@ -33,6 +33,19 @@ type Table struct {
 	Files      map[uint64]File
 	Strategy   Strategy
 	TTLDeletes int64
+	Feed       Feed
+}
+
+// Feed is the state of a table's change feed. Its positions only ever rise.
+type Feed struct {
+	Acknowledged commitlog.Position `json:"acknowledged,omitempty"` // the feed starts after this
+	Moved        commitlog.Position `json:"moved,omitempty"`        // and is in its own files up to this
+	Truncated    commitlog.Position `json:"truncated,omitempty"`    // the entry of the last truncate
+}
+
+// Join returns f with the positions of g that are later.
+func (f Feed) Join(g Feed) Feed {
+	return Feed{max(f.Acknowledged, g.Acknowledged), max(f.Moved, g.Moved), max(f.Truncated, g.Truncated)}
 }
 
 // Strategy is what is kept of a compaction strategy's last answer.
@@ -79,6 +92,7 @@ type TableEdit struct {
 	Put        []File             `json:"put,omitempty"` // adds or replaces
 	Strategy   *Strategy          `json:"strategy,omitempty"`
 	TTLDeletes int64              `json:"ttl_deletes,omitempty"` // to add
+	Feed       Feed               `json:"feed,omitzero"`
 }
 
 func newState() State { return State{Schema: &schema.Schema{}, Tables: map[uint32]*Table{}} }
@@ -109,6 +123,7 @@ func (s *State) apply(e *Edit) bool {
 func (t *Table) apply(e *TableEdit) {
 	t.Flushed = max(t.Flushed, e.Flushed)
 	t.TTLDeletes += e.TTLDeletes
+	t.Feed = t.Feed.Join(e.Feed)
 	if e.Strategy != nil {
 		t.Strategy = *e.Strategy
 	}
@@ -132,7 +147,7 @@ func (s *State) Edit() *Edit {
 		t := s.Tables[id]
 		strategy := t.Strategy
 		e.Tables = append(e.Tables, TableEdit{
-			ID: id, Flushed: t.Flushed, Put: t.SortedFiles(), Strategy: &strategy, TTLDeletes: t.TTLDeletes,
+			ID: id, Flushed: t.Flushed, Put: t.SortedFiles(), Strategy: &strategy, TTLDeletes: t.TTLDeletes, Feed: t.Feed,
 		})
 	}
 	return e

@@ -166,6 +166,7 @@ func (c *Claim) Amend(swept bool, change func(*manifest.File)) error {
 // holds the flush lock, and has synced the log past them.
 func (t *Tree) Truncate(frozen []*Memtable) error {
 	return t.edit(Output{}, func(v *Version, e *manifest.Edit) error {
+		e.Tables[0].Feed.Truncated = commitlog.Position(t.Truncating.Load())
 		for _, m := range frozen {
 			e.Tables[0].Flushed = max(e.Tables[0].Flushed, m.flushedUpTo())
 		}

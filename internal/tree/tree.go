@@ -24,6 +24,8 @@ type Tree struct {
 	ID       uint32
 	Counters Counters
 	Written  Written
+	// Truncating is the position in the change feed that a truncate records, or 0.
+	Truncating atomic.Uint64
 
 	forest   *Forest
 	current  atomic.Pointer[Version] // nil once it is dropped or closed
@@ -33,6 +35,7 @@ type Tree struct {
 	mu       sync.Mutex // guards what follows, and replacing current
 	gone     error
 	strategy manifest.Strategy
+	feed     manifest.Feed
 	claims   map[*Claim]struct{}
 	retired  map[uint64]*File // out of the manifest, but still in use
 }
@@ -101,6 +104,7 @@ func (t *Tree) apply(v *Version, e *manifest.TableEdit) {
 		t.strategy = *e.Strategy
 	}
 	t.Counters.TTLDeletes.Add(e.TTLDeletes)
+	t.feed = t.feed.Join(e.Feed)
 	if len(e.Put) == 0 && len(e.Remove) == 0 {
 		return
 	}
