@@ -21,6 +21,8 @@ type group struct {
 	round   *round // made by the first to wait for this leader
 	last    *round // that of the leader before
 
+	watched chan struct{} // made by the first to await a sync, and closed after the next
+
 	smallSyncs int // guarded by syncMu, not by mu
 }
 
@@ -88,9 +90,35 @@ func (l *Log) resign() {
 	l.mu.Lock()
 	r := l.group.round
 	l.group.leading, l.group.round, l.group.last = false, nil, r
+	if l.group.watched != nil {
+		close(l.group.watched)
+		l.group.watched = nil
+	}
 	l.mu.Unlock()
 	if r != nil {
 		close(r.done)
+	}
+}
+
+// Await returns once others have made the log durable up to a position. It causes no sync itself.
+func (l *Log) Await(ctx context.Context, upTo Position) error {
+	for {
+		l.mu.Lock()
+		if l.group.watched == nil {
+			l.group.watched = make(chan struct{})
+		}
+		watched := l.group.watched
+		l.mu.Unlock()
+		if l.Synced() >= upTo {
+			return nil
+		} else if err := l.fatal(); err != nil {
+			return err
+		}
+		select {
+		case <-watched:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 	}
 }
 

@@ -110,6 +110,34 @@ func (b *Batch) AddFixed(m *Mutation) {
 	b.Add(m, &Times{Set: HasTimestamp | HasTTL | HasNow, Timestamp: m.Base.Timestamp, TTL: m.Base.TTL, Now: m.Base.Now})
 }
 
+// AddAt appends m with the times of m.Base, to a batch that will be stamped with those of base.
+func (b *Batch) AddAt(m *Mutation, base row.Base) {
+	t := Times{Timestamp: m.Base.Timestamp, TTL: m.Base.TTL, Now: m.Base.Now}
+	if t.Timestamp != base.Timestamp {
+		t.Set |= HasTimestamp
+	}
+	if t.TTL != 0 {
+		t.Set |= HasTTL
+	}
+	if t.Now != base.Now {
+		t.Set |= HasNow
+	}
+	b.Add(m, &t)
+}
+
+// Lift gives every mutation of the stamped batch b a timestamp, and leaves the batch its own.
+func (b *Batch) Lift(timestamp int64) {
+	var lifted Batch
+	var m Mutation
+	base := b.Base()
+	for r := b.Reader(); r.Next(&m); {
+		m.Base.Timestamp = timestamp
+		lifted.AddAt(&m, base)
+	}
+	lifted.Stamp(base.Timestamp, base.Now)
+	*b = lifted
+}
+
 func (b *Batch) note(table uint32, token int64) {
 	b.tokens = append(b.tokens, token)
 	if !slices.Contains(b.tables, table) {
