@@ -103,7 +103,7 @@ func (db *DB) apply(ctx context.Context, check func() error, changes []schema.Ch
 		if after, err = before.Apply(db.env(ctx), changes...); err != nil || after == before {
 			return err
 		}
-		return db.scheduler.Redefine(ctx, after)
+		return db.redefine(ctx, after)
 	})
 	return before, after, err
 }

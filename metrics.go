@@ -42,6 +42,8 @@ type TableMetrics struct {
 	DeadBytes int64
 	// PinnedBytes is the size of replaced files that an open read or snapshot keeps on disk.
 	PinnedBytes int64
+	// FeedBytes is the size of the changes in its feed that are not yet acknowledged.
+	FeedBytes int64
 
 	// NextPurge is when the next purge is due, or zero if nothing is waiting for one.
 	NextPurge time.Time
@@ -132,6 +134,9 @@ func (t *Table) Metrics() TableMetrics {
 		Flushes: c.Flushes.Load(), FlushBytes: c.FlushBytes.Load(),
 		Compactions: c.Compactions.Load(), CompactionBytes: c.CompactionBytes.Load(),
 		Purges: c.Purges.Load(), PurgeBytes: c.PurgeBytes.Load(), FilesDroppedUnread: c.DroppedUnread.Load(),
+	}
+	if f := t.db.pipeline.Feeds.Of(t.tree.ID); f != nil {
+		m.FeedBytes = f.Size()
 	}
 	for i := range c.Reads {
 		m.addReads(&c.Reads[i])

@@ -15,6 +15,7 @@ import (
 	"github.com/ebbdb/ebb/internal/clock"
 	"github.com/ebbdb/ebb/internal/commit"
 	"github.com/ebbdb/ebb/internal/fault"
+	"github.com/ebbdb/ebb/internal/feed"
 	"github.com/ebbdb/ebb/internal/manifest"
 	"github.com/ebbdb/ebb/internal/read"
 	"github.com/ebbdb/ebb/internal/schedule"
@@ -27,6 +28,7 @@ const (
 	lockName  = manifest.LockName
 	logDir    = manifest.LogDir
 	tablesDir = manifest.TablesDir
+	feedsDir  = "feeds"
 )
 
 // reservedFiles is the part of the budget of open files that is for the log, the manifest and the lock.
@@ -69,8 +71,12 @@ func (db *DB) open() error {
 	})
 	db.rowCache = read.NewRowCache(o.cacheSize, store.Reserve)
 	db.forest = tree.NewForest(m, store, db.clock, db.scheduler.Wake)
+	feeds, err := feed.Open(feed.Config{FS: o.fs, Dir: db.path(feedsDir), Forest: db.forest, Clock: db.clock, Limit: o.feedLimit})
+	if err != nil {
+		return err
+	}
 	db.pipeline = commit.New(commit.Config{
-		Forest: db.forest, Clock: db.clock, MemoryBudget: o.memtableBudget, LogLimit: o.logLimit,
+		Forest: db.forest, Feeds: feeds, Clock: db.clock, MemoryBudget: o.memtableBudget, LogLimit: o.logLimit,
 		Timestamp: m.Timestamp, Wake: db.scheduler.Wake,
 	})
 	next, err := db.replay(m)

@@ -20,9 +20,9 @@ type options struct {
 	codecs      map[string]compression.Factory
 	datacenters []string
 
-	memtableBudget, cacheSize, logLimit, purgeRate int64
-	openFiles                                      int
-	syncPeriod                                     time.Duration
+	memtableBudget, cacheSize, logLimit, feedLimit, purgeRate int64
+	openFiles                                                 int
+	syncPeriod                                                time.Duration
 
 	noSync, readOnly, keyspacesMode, resetClock, skipLogDamage bool
 	manual                                                     bool // tests take each background step
@@ -31,7 +31,7 @@ type options struct {
 func newOptions(opts []Option) (options, error) {
 	o := options{
 		fs: vfs.OS(), clock: time.Now, logger: slog.New(slog.DiscardHandler),
-		memtableBudget: 128 << 20, cacheSize: 256 << 20, logLimit: 1 << 30, purgeRate: 64 << 20,
+		memtableBudget: 128 << 20, cacheSize: 256 << 20, logLimit: 1 << 30, feedLimit: 1 << 30, purgeRate: 64 << 20,
 		openFiles: 512, syncPeriod: time.Second,
 	}
 	for _, opt := range opts {
@@ -46,6 +46,8 @@ func newOptions(opts []Option) (options, error) {
 		return o, invalid("the memtable budget must be from 4 KiB to 4 GiB, not %d bytes", o.memtableBudget)
 	case o.logLimit < 4<<10:
 		return o, invalid("the log limit must be at least 4 KiB, not %d bytes", o.logLimit)
+	case o.feedLimit <= 0:
+		return o, invalid("the limit of a change feed must be positive, not %d bytes", o.feedLimit)
 	case o.openFiles < 2*reservedFiles:
 		return o, invalid("at least %d open files are needed, not %d", 2*reservedFiles, o.openFiles)
 	case o.cacheSize < 0 || o.purgeRate <= 0 || o.syncPeriod <= 0:
@@ -75,6 +77,10 @@ func WithCacheSize(bytes int64) Option { return func(o *options) { o.cacheSize =
 
 // WithLogLimit sets the most disk that the commit log takes: 1 GiB by default.
 func WithLogLimit(bytes int64) Option { return func(o *options) { o.logLimit = bytes } }
+
+// WithFeedLimit sets the size of a table's unacknowledged changes at which writes to that table fail
+// with [ErrFeedFull]: 1 GiB by default.
+func WithFeedLimit(bytes int64) Option { return func(o *options) { o.feedLimit = bytes } }
 
 // WithOpenFiles sets the most files that are open at once: 512 by default.
 func WithOpenFiles(n int) Option { return func(o *options) { o.openFiles = n } }

@@ -14,10 +14,11 @@ import (
 // Snapshot is some tables at one moment, for [Query.At]: their definitions, their data, and the time
 // that expiry goes by. It keeps their memtables in memory and their files on disk until it is closed.
 type Snapshot struct {
-	db   *DB
-	seq  uint64
-	now  int64
-	lock *commit.Lock // of a read-modify-write
+	db     *DB
+	schema *schema.Schema
+	seq    uint64
+	now    int64
+	lock   *commit.Lock // of a read-modify-write
 
 	mu       sync.RWMutex
 	versions map[*tree.Tree]*tree.Version // nil once it is closed
@@ -41,7 +42,7 @@ func (db *DB) Snapshot(tables ...*Table) (*Snapshot, error) {
 		for i := 0; i < len(trees) && err == nil; i++ {
 			err = s.add(trees[i])
 		}
-		s.seq = db.pipeline.Visible()
+		s.schema, s.seq = db.Schema(), db.pipeline.Visible()
 	})
 	if s.now = db.clock.Now(); err != nil {
 		s.Close()

@@ -92,7 +92,7 @@ func (t *Table) Drop(ctx context.Context) error {
 }
 
 // Truncate removes all rows and the table's files. Later writes show whatever their timestamps.
-func (t *Table) Truncate(ctx context.Context) error { return t.change(ctx, t.db.scheduler.Truncate) }
+func (t *Table) Truncate(ctx context.Context) error { return t.change(ctx, t.db.truncate) }
 
 // Flush writes the table's memtable to SSTables.
 func (t *Table) Flush(ctx context.Context) error {

@@ -89,6 +89,7 @@ func (p *Pipeline) Redefine(install func()) {
 		versions[i] = t.Current()
 	}
 	install()
+	p.Feeds.Adopt()
 	for i, t := range trees {
 		if memtables := versions[i].Memtables; t.Current() == nil {
 			p.active -= memtables[len(memtables)-1].Charged

@@ -18,16 +18,11 @@ func (f *floors) next(tokens []int64, clock int64) int64 {
 	for _, token := range tokens {
 		timestamp = max(timestamp, *f.stripe(token)+1)
 	}
-	f.raise(tokens, timestamp)
-	return timestamp
-}
-
-func (f *floors) raise(tokens []int64, timestamp int64) {
 	for _, token := range tokens {
-		stripe := f.stripe(token)
-		*stripe = max(*stripe, timestamp)
+		*f.stripe(token) = timestamp
 	}
 	f.last = max(f.last, timestamp)
+	return timestamp
 }
 
 // Floor returns the greatest timestamp generated so far, in this run or an earlier one.

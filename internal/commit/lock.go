@@ -57,7 +57,7 @@ func (l *Lock) wait(ctx context.Context) error {
 	case <-l.released:
 		return nil
 	case <-ctx.Done():
-		return fmt.Errorf("waiting for a read-modify-write of the partition: %w", ctx.Err())
+		return fmt.Errorf("waiting for a read-modify-write of the partition, or a truncate: %w", ctx.Err())
 	}
 }
 

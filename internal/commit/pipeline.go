@@ -14,6 +14,7 @@ import (
 	"github.com/ebbdb/ebb/internal/batch"
 	"github.com/ebbdb/ebb/internal/clock"
 	"github.com/ebbdb/ebb/internal/fault"
+	"github.com/ebbdb/ebb/internal/feed"
 	"github.com/ebbdb/ebb/internal/row"
 	"github.com/ebbdb/ebb/internal/tree"
 	"github.com/ebbdb/ebb/schema"
@@ -25,6 +26,7 @@ const writeUnit = 1024
 // Config is what a Pipeline works with.
 type Config struct {
 	Forest       *tree.Forest
+	Feeds        *feed.Set
 	Clock        *clock.Clock
 	MemoryBudget int64
 	LogLimit     int64
@@ -59,6 +61,7 @@ type Pipeline struct {
 	segments []segmentUse
 	retired  uint32      // the last segment whose memtables are all frozen
 	logged   batch.Batch // the durable part of a batch that has both kinds
+	feeding  feeding
 
 	trimming sync.Mutex // guards what follows
 	trimmed  uint32     // the oldest segment that is left
@@ -97,8 +100,6 @@ func (p *Pipeline) Visible() uint64 { return p.visible.Load() }
 // Options says how to commit a batch.
 type Options struct {
 	Sync bool
-	// Stamped keeps the times that the batch has. Later generated timestamps lie above them.
-	Stamped bool
 	// NotBefore is the least timestamp that may be generated for it.
 	NotBefore int64
 	// Lock is the partition lock that the caller holds, if any. Commit releases it on success.
@@ -111,13 +112,9 @@ func (p *Pipeline) Commit(ctx context.Context, b *batch.Batch, opts Options) err
 	if err := p.admit(ctx, b, opts.Lock); err != nil {
 		return err
 	}
-	wall, now := p.Clock.Read()
-	if opts.Stamped {
-		p.floors.raise(b.Tokens(), b.Base().Timestamp)
-	} else {
-		b.Stamp(opts.Lock.above(p.floors.next(b.Tokens(), max(wall.UnixMicro(), opts.NotBefore))), now)
-	}
+	wall, now := p.stamp(b, opts)
 	end := p.append(b)
+	p.capture(b, end)
 	p.apply(b, write{wall: wall, now: now, end: end}, nil)
 	p.relieve()
 	p.unlock(opts.Lock)
@@ -135,6 +132,23 @@ func (p *Pipeline) Commit(ctx context.Context, b *batch.Batch, opts Options) err
 	return nil
 }
 
+// stamp gives b a generated timestamp and the time, which it returns.
+func (p *Pipeline) stamp(b *batch.Batch, opts Options) (wall time.Time, now int64) {
+	wall, now = p.Clock.Read()
+	timestamp := p.floors.next(b.Tokens(), max(wall.UnixMicro(), opts.NotBefore))
+	b.Stamp(timestamp, now)
+	// The batch's own timestamp raises the floor of whoever replays it, which a caller's must not.
+	if above := opts.Lock.above(timestamp); above != timestamp {
+		b.Lift(above)
+	}
+	return wall, now
+}
+
+// Stamp fixes the times of a batch that is not empty, as a commit would, and commits nothing.
+func (p *Pipeline) Stamp(b *batch.Batch, notBefore int64) {
+	p.Exclusive(func() { p.stamp(b, Options{NotBefore: notBefore}) })
+}
+
 // admit returns with the lock held once b may be committed, or without it and with an error.
 func (p *Pipeline) admit(ctx context.Context, b *batch.Batch, held *Lock) error {
 	for {
@@ -146,7 +160,7 @@ func (p *Pipeline) admit(ctx context.Context, b *batch.Batch, held *Lock) error 
 			p.mu.Unlock()
 			return err
 		}
-		shortage, lock, logErr := p.shortage(), p.blockingLock(b, held), p.log.Err()
+		shortage, lock, logErr := p.shortage(), cmp.Or(p.blockingLock(b, held), p.blockingTruncate(b)), p.log.Err()
 		if shortage == "" && lock == nil && logErr == nil {
 			return nil
 		}
@@ -178,7 +192,7 @@ func (p *Pipeline) check(b *batch.Batch) error {
 			return fmt.Errorf("the batch writes to table number %d, which is dropped or unknown: %w", id, schema.ErrNotFound)
 		}
 	}
-	return nil
+	return p.checkFeeds(b)
 }
 
 // append logs the durable part of b, and returns its end, or 0 if there is none.
@@ -263,6 +277,7 @@ func (p *Pipeline) Replay(end commitlog.Position, record []byte, skip func(table
 	base := p.logged.Base()
 	p.floors.base = max(p.floors.base, base.Timestamp)
 	p.floors.last = p.floors.base
+	p.capture(&p.logged, end)
 	p.apply(&p.logged, write{wall: time.Unix(base.Now, 0), now: base.Now, end: end}, skip)
 	return base.Now, nil
 }

@@ -2,6 +2,7 @@ package commit
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -45,6 +46,9 @@ func (p *Pipeline) Retire(trees ...*tree.Tree) {
 	}
 	for _, t := range trees {
 		p.freeze(t)
+		if f := p.Feeds.Of(t.ID); f != nil {
+			f.Hurry()
+		}
 	}
 	for _, use := range slices.Backward(p.segments) {
 		if use.segment > p.retired && slices.Contains(trees, use.tree) {
@@ -109,8 +113,11 @@ func (p *Pipeline) TableStats(t *tree.Tree) TableStats {
 	return stats
 }
 
-// Needed returns a position in the oldest segment that a memtable relies on.
-func (p *Pipeline) Needed() commitlog.Position {
+// Needed returns a position in the oldest segment that a memtable or a change feed relies on.
+func (p *Pipeline) Needed() commitlog.Position { return p.Feeds.Needed(p.unflushed()) }
+
+// unflushed returns a position in the oldest segment that a memtable relies on.
+func (p *Pipeline) unflushed() commitlog.Position {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	oldest := p.log.End()
@@ -124,10 +131,17 @@ func (p *Pipeline) Needed() commitlog.Position {
 	return oldest
 }
 
-// Trim deletes the log segments that no table needs, and reports whether there were any.
+// Trim deletes the log segments that no table needs, once the change feeds have moved out of them.
+// It reports whether there was anything to do.
 func (p *Pipeline) Trim(ctx context.Context) (bool, error) {
 	p.trimming.Lock()
 	defer p.trimming.Unlock()
+	moved, moveErr := p.Feeds.Tidy(ctx, p.log, p.unflushed())
+	released, err := p.release(ctx)
+	return moved || released, errors.Join(moveErr, err)
+}
+
+func (p *Pipeline) release(ctx context.Context) (bool, error) {
 	start := p.Needed()
 	if start.Segment() <= p.trimmed {
 		return false, nil

@@ -1,0 +1,148 @@
+package ebb
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/ebbdb/ebb/internal/catalog"
+	"github.com/ebbdb/ebb/internal/changes"
+	"github.com/ebbdb/ebb/internal/read"
+	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Changes is a set of writes and deletions whose timestamps and expiries are fixed, as bytes to
+// store or send. [Batch.Export], [Table.Feed] and [Query.Raw] make them, [Batch.Import] applies them,
+// and [DB.Inspect] says what they hold.
+//
+// Databases that apply the same Changes hold the same data, in whatever order and however often
+// they do, as long as each arrives within the [Grace] of the deletions that hide it.
+type Changes []byte
+
+// Export fixes the times of the batch and returns its writes in place of committing them, which
+// leaves it empty. Of two exports that write to one partition, the later wins.
+func (b *Batch) Export() (Changes, error) {
+	if b.modify != nil {
+		return nil, invalid("the batch of a read-modify-write cannot be exported")
+	}
+	defer b.Reset()
+	db := b.encoder.db
+	if b.seal(); b.err != nil {
+		return nil, b.err
+	} else if db == nil {
+		return nil, errNoDatabase
+	} else if db.closing.Err() != nil {
+		return nil, ErrClosed
+	}
+	tables := map[uint32]*catalog.Table{}
+	for _, id := range b.batch.Tables() {
+		t := db.forest.Tree(id)
+		if t == nil {
+			return nil, fmt.Errorf("the batch writes to table number %d, which is dropped: %w", id, ErrNotFound)
+		}
+		tables[id] = t.Table()
+	}
+	if len(tables) > 0 {
+		db.pipeline.Stamp(&b.batch, b.encoder.listTime)
+	}
+	return changes.Encode(&b.batch, func(id uint32) *catalog.Table { return tables[id] }), nil
+}
+
+var errNoDatabase = invalid("the batch was not made by NewBatch")
+
+// Import adds changes to the batch with the times that they have, to be committed atomically with
+// its other writes. Those, and later writes to the same partitions, are stamped above the timestamps
+// that were generated for the changes, however slow this database's clock is.
+//
+// Tables are matched by name, and must have been given the same columns in the same order. Changes
+// to a column that has since been dropped are left out. Any other mismatch, and any damage, is a
+// mistake of the batch: it matches [ErrInvalid], and damage also [ErrCorrupt].
+//
+// Changes may take a batch up to three times [MaxBatchSize], so that any fit: write its own rows first.
+func (b *Batch) Import(c Changes) {
+	b.seal()
+	if b.writes++; b.err == nil {
+		b.err = b.take(c)
+	}
+}
+
+func (b *Batch) take(c Changes) error {
+	if b.encoder.db == nil {
+		return errNoDatabase
+	} else if b.modify != nil {
+		return invalid("a read-modify-write cannot import changes")
+	}
+	set, err := b.encoder.db.decode(c)
+	if err != nil {
+		return err
+	}
+	for m := range set.All {
+		if b.batch.AddFixed(&m.Mutation); b.Size() > changes.MaxSize {
+			return tooLarge("the batch", b.Size(), changes.MaxSize)
+		}
+	}
+	b.encoder.follow(set.Floor)
+	return nil
+}
+
+// follow puts the batch's timestamp, and the elements that it adds to lists, after a timestamp.
+func (e *cellEncoder) follow(timestamp int64) {
+	e.listPath(false) // the first sets listTime
+	e.listTime = max(e.listTime, timestamp+1)
+}
+
+func (db *DB) decode(c Changes) (*changes.Set, error) {
+	return changes.Decode(c, func(keyspace, name string) (*catalog.Table, error) {
+		if def := db.Schema().Table(keyspace, name); def != nil {
+			if t := db.forest.Tree(def.ID); t != nil {
+				return t.Table(), nil
+			}
+		}
+		return nil, invalid("the changes are for table %.300q: %w", keyspace+"."+name, ErrNotFound)
+	})
+}
+
+// definition returns the table's latest definition, for changes that are all to this table.
+func (t *Table) definition(uint32) *catalog.Table { return t.tree.Table() }
+
+// Raw yields all that is stored of the query's partitions, with its timestamps, expiries and
+// tombstones, in pieces of about 256 KiB that the caller may keep. A database that imports them has
+// all that this one knows of those partitions, merged with what it knew itself.
+//
+// The query must be of whole partitions: one, or a scan, with at most [Query.Tokens] and [Query.At].
+// The whole iteration reads one snapshot. A failure is yielded last.
+func (q Query) Raw(ctx context.Context) iter.Seq2[Changes, error] {
+	return func(yield func(Changes, error) bool) {
+		s, err := q.pinWhole()
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer s.Version.Release()
+		partition, _ := q.keys.copyTo(new([]byte))
+		selection := read.Query{Key: row.Key{Token: q.firstToken, Bytes: partition}, Scan: q.scan, LastToken: q.lastToken}
+		if !q.scan {
+			selection.Key.Token = schema.Token(partition)
+		}
+		for b, err := range changes.Scan(ctx, s, selection, q.table.db.pipeline.Floor()) {
+			if err != nil {
+				yield(nil, err)
+			} else if !yield(changes.Encode(b, q.table.definition), nil) {
+				return
+			}
+		}
+	}
+}
+
+func (q *Query) pinWhole() (read.Snapshot, error) {
+	switch {
+	case q.err != nil:
+		return read.Snapshot{}, q.err
+	case q.table == nil:
+		return read.Snapshot{}, errNoTable
+	case q.narrowed || q.picks || q.reverse || q.limit > 0 || q.perPartition > 0 || q.from != nil:
+		return read.Snapshot{}, invalid("a raw scan reads whole partitions, and can be narrowed only by their tokens")
+	}
+	return q.snapshot.pin(q.table)
+}

@@ -1,0 +1,132 @@
+package ebb
+
+import (
+	"iter"
+	"time"
+
+	"github.com/ebbdb/ebb/internal/batch"
+	"github.com/ebbdb/ebb/internal/changes"
+	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// ChangeKind says what a [Change] does.
+type ChangeKind string
+
+// The kinds of change.
+const (
+	// RowInserted makes a row exist whatever its values, as an insert does and an update does not.
+	RowInserted ChangeKind = "insert_row"
+	// CellWritten writes a column, or one element of it.
+	CellWritten ChangeKind = "write_cell"
+	// CellDeleted deletes a column, or one element of it. Assigning a collection deletes it first.
+	CellDeleted      ChangeKind = "delete_cell"
+	RowDeleted       ChangeKind = "delete_row"
+	RangeDeleted     ChangeKind = "delete_range"
+	PartitionDeleted ChangeKind = "delete_partition"
+)
+
+// Change is one of the things that [Changes] do.
+type Change struct {
+	Kind  ChangeKind
+	Table *schema.Table
+	// Row has the partition key; the clustering columns, if the change is to one row; and what it writes.
+	Row *Row
+
+	// Column is that of a cell, and otherwise nil.
+	Column *schema.Column
+	// Key names an element as [Element.Key] does, and is nil for a whole column.
+	Key []byte
+	// Value is what is written, serialized. It is nil if a raw scan found that it had expired.
+	Value []byte
+	// Start and End are the ends of a range, in clustering order.
+	Start, End Bound
+
+	Timestamp int64
+	TTL       time.Duration // that it was written with; 0 if it does not expire
+	Expiry    time.Time     // when it expires or was deleted; zero if neither
+}
+
+// Bound is one end of a range of rows.
+type Bound struct {
+	// Values are the leading clustering columns, serialized. An open end has none.
+	Values [][]byte
+	// Inclusive says that the rows which start with Values are in the range.
+	Inclusive bool
+}
+
+// Inspect checks changes as [Batch.Import] does, and yields either the failure or each thing that
+// they do, which is valid only until the next. It writes nothing.
+func (db *DB) Inspect(c Changes) iter.Seq2[*Change, error] {
+	return func(yield func(*Change, error) bool) {
+		set, err := db.decode(c)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		in := inspector{yield: yield}
+		for in.mutation = range set.All {
+			if !in.all() {
+				return
+			}
+		}
+	}
+}
+
+// inspector takes a mutation apart. Its methods report whether to go on.
+type inspector struct {
+	yield    func(*Change, error) bool
+	mutation *changes.Mutation
+	change   Change
+	row      Row
+}
+
+func (in *inspector) all() bool {
+	m := in.mutation
+	if m.Kind == batch.Range {
+		start, startsPast, _ := changes.SplitKey(m.Definition, m.Clustering) // they have been checked
+		end, endsPast, _ := changes.SplitKey(m.Definition, m.Body)
+		return in.emit(Change{Kind: RangeDeleted, Start: Bound{start, !startsPast}, End: Bound{end, endsPast}}, m.Base.Tombstone(), nil)
+	}
+	deletion := RowDeleted
+	if m.Kind == batch.Head {
+		deletion = PartitionDeleted
+	}
+	more := in.emit(Change{Kind: deletion}, m.Row.Deletion, nil) && in.emit(Change{Kind: RowInserted}, m.Row.Marker, nil)
+	for i := 0; more && i < len(m.Row.Cells); i++ {
+		more = in.emit(in.describe(&m.Row.Cells[i]), m.Row.Cells[i].Stamp, m.Row.Cells[i:i+1])
+	}
+	return more
+}
+
+func (in *inspector) describe(cell *row.Cell) Change {
+	f := in.mutation.Field(cell)
+	c := Change{Kind: CellWritten, Column: f.Column}
+	c.Key, _, _ = changes.Element(f, cell.Path) // it has been checked
+	switch cell.Kind {
+	case row.Tombstone:
+		c.Kind = CellDeleted
+	case row.Live:
+		c.Value = notNull(cell.Value)
+	}
+	return c
+}
+
+// emit completes and yields a change, unless its stamp is absent.
+func (in *inspector) emit(c Change, stamp row.Stamp, cells []row.Cell) bool {
+	if stamp.Kind == row.None {
+		return true
+	}
+	m := in.mutation
+	in.row = Row{table: m.Definition, key: m.Partition, statics: cells, scratch: in.row.scratch[:0]}
+	if m.Kind == batch.Row {
+		in.row.clustering, in.row.cells, in.row.statics = m.Clustering, cells, nil
+	}
+	c.Table, c.Row, c.Timestamp = m.Definition.Table, &in.row, stamp.Timestamp
+	if stamp.Mortal() {
+		// The row reads as it did when it was written.
+		in.row.now, c.TTL, c.Expiry = stamp.Written(), time.Duration(stamp.TTL)*time.Second, timeOf(stamp.Expiry)
+	}
+	in.change = c
+	return in.yield(&in.change, nil)
+}
