@@ -26,8 +26,8 @@ func TestDiskUseLevelsOffUnderEveryStrategy(t *testing.T) {
 	}
 	for name, strategy := range strategies {
 		t.Run(name, func(t *testing.T) {
-			const hours, stepsPerHour, rows, size = 10, 12, 20, 500
-			r := newRig(t, ebb.WithMemtableBudget(64<<10))
+			const hours, stepsPerHour, rows, size = 10, 12, 20, 2000
+			r := newRig(t, ebb.WithMemtableBudget(256<<10))
 			tb := r.create("t", strategy, ebb.DefaultTTL(time.Hour), ebb.PurgeWithin(time.Hour))
 			var peaks [hours]int64
 			for step := range hours * stepsPerHour {

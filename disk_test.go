@@ -82,6 +82,19 @@ func TestFullDiskStopsOnlyWritesAndOnlyWhileItIsFull(t *testing.T) {
 	}
 }
 
+func TestExpiryFreesAFullDisk(t *testing.T) {
+	withRunningRig(t, func(r *rig) {
+		expiring, tb := r.create("expiring", ebb.DefaultTTL(time.Minute)), r.create("t")
+		expiring.insert(1, 1, filler("v", 1<<20))
+		r.must(r.db.Purge(r.Context()))
+		acknowledged := tb.fillDisk()
+		time.Sleep(time.Minute + 5*time.Second)
+		tb.insert(0, acknowledged, "resumed")
+		r.crash()
+		tb.counts(acknowledged + 1)
+	})
+}
+
 func TestFailedManifestSyncDeletesNoFile(t *testing.T) {
 	faults := map[string]error{"landed": faultfs.Landed(faultfs.ErrInjected), "lost": faultfs.Lost(faultfs.ErrInjected)}
 	for name, fault := range faults {

@@ -30,6 +30,8 @@ const (
 
 	// The file is rewritten when it is this much larger than twice its snapshot.
 	journalSlack = 64 << 10
+	// Room is set aside for this much more, so that a full disk can still record that files go.
+	journalReserve = 32 << 10
 )
 
 var journalCRC = crc32.MakeTable(crc32.Castagnoli)
@@ -61,7 +63,7 @@ func (j *Journal) Append(record []byte, snapshot func() []byte) error {
 		return fault.ErrClosed
 	}
 	var err error
-	if j.file != nil && j.size+int64(len(record)) <= j.maxSize {
+	if j.file != nil && j.takes(record) {
 		err = j.extend(record)
 	} else {
 		err = j.rewrite(snapshot())
@@ -71,6 +73,16 @@ func (j *Journal) Append(record []byte, snapshot func() []byte) error {
 		return fmt.Errorf("writing the manifest: %w", err)
 	}
 	return nil
+}
+
+// takes reports whether a record should go in the present file.
+func (j *Journal) takes(record []byte) bool {
+	size := j.size + int64(len(record))
+	if size <= j.maxSize || size > j.maxSize+journalReserve {
+		return size <= j.maxSize
+	}
+	free, err := j.fs.FreeSpace(j.dir)
+	return err == nil && free < 2*size
 }
 
 // extend syncs a record and only then states the new length, so that a record
@@ -92,7 +104,7 @@ func (j *Journal) rewrite(snapshot []byte) (err error) {
 	}
 	_ = j.closeFile() // Nothing in it is needed any more.
 	j.size = journalRecordsAt + journalFrameSize + int64(len(snapshot))
-	j.maxSize, j.nextSlot = min(2*j.size+journalSlack, math.MaxUint32), 0
+	j.maxSize, j.nextSlot = min(2*j.size+journalSlack, math.MaxUint32-2*journalReserve), 0
 	b := appendJournalChecksum(binary.LittleEndian.AppendUint32([]byte(journalMagic), journalVersion), 0)
 	b = appendJournalRecord(appendJournalSlot(appendJournalSlot(b, j.size), j.size), snapshot)
 
@@ -111,7 +123,9 @@ func (j *Journal) rewrite(snapshot []byte) (err error) {
 	if err := j.fs.SyncDir(j.dir); err != nil {
 		return err
 	}
-	j.file, err = j.fs.OpenReadWrite(name)
+	if j.file, err = j.fs.OpenReadWrite(name); err == nil {
+		_ = j.file.Preallocate(j.maxSize + journalReserve) // If there is no room, it does without.
+	}
 	return err
 }
 

@@ -156,7 +156,7 @@ func TestJournalStaysSmall(t *testing.T) {
 	j, snapshots := manifest.NewJournal(mem, "."), 0
 	for range 1000 {
 		err := j.Append(make([]byte, 500), func() []byte { snapshots++; return make([]byte, 2000) })
-		if err != nil || mem.Used() > 80<<10 || snapshots > 10 {
+		if err != nil || mem.Used() > 112<<10 || snapshots > 10 {
 			t.Fatalf("%d bytes after %d snapshots, %v", mem.Used(), snapshots, err)
 		}
 	}
