@@ -96,6 +96,10 @@ var tableSeries = []series[table]{
 		func(m *table) int64 { return m.CacheHits }),
 	ofTable("cache_misses_total", "Chunks that reads took from disk.",
 		func(m *table) int64 { return m.CacheMisses }),
+	ofTable("row_cache_hits_total", "Reads that found their partition in the row cache.",
+		func(m *table) int64 { return m.RowCacheHits }),
+	ofTable("row_cache_misses_total", "Reads that had to load their partition into the row cache.",
+		func(m *table) int64 { return m.RowCacheMisses }),
 
 	ofTable("flushes_total", "Flushes of memtables.",
 		func(m *table) int64 { return m.Flushes }),
