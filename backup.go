@@ -225,7 +225,7 @@ func (b *backup) undo() error {
 			}
 		}
 	}
-	if err := b.remove(b.path(lockName)); err != nil || !b.made {
+	if err := errors.Join(b.remove(b.path(lockName)), b.fs.SyncDir(b.dir)); err != nil || !b.made {
 		return err
 	}
 	return b.remove(b.dir)

@@ -3,7 +3,7 @@ package commit
 import (
 	"bytes"
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/ebbdb/ebb/commitlog"
@@ -17,10 +17,8 @@ type feeding struct {
 	part     batch.Batch // of one table
 	truncate *Lock       // keeps writers out of the table being truncated
 	// doubted has the tables whose truncate failed in a way that a crash might yet complete.
-	doubted []uint32
+	doubted map[uint32]error
 }
-
-var errDoubted = errors.New("a truncate of the table failed, and it takes no writes until the manifest can be written")
 
 // checkFeeds refuses a batch that a change feed cannot take.
 func (p *Pipeline) checkFeeds(b *batch.Batch) error {
@@ -28,11 +26,11 @@ func (p *Pipeline) checkFeeds(b *batch.Batch) error {
 		return nil
 	}
 	if !p.Forest.Doubtful() {
-		p.feeding.doubted = nil
+		clear(p.feeding.doubted)
 	}
 	for _, id := range b.Tables() {
-		if slices.Contains(p.feeding.doubted, id) {
-			return errDoubted
+		if err := p.feeding.doubted[id]; err != nil {
+			return fmt.Errorf("the table takes no writes until the manifest can be written, since a truncate failed: %w", err)
 		}
 		if f := p.Feeds.Of(id); f != nil {
 			if err := f.CheckRoom(); err != nil {
@@ -93,7 +91,7 @@ func (p *Pipeline) Truncate(ctx context.Context, t *tree.Tree, truncate func(con
 		if p.feeding.truncate = nil; t.Feed().Truncated == entry.Position {
 			f.Add(entry)
 		} else {
-			p.feeding.doubted = append(p.feeding.doubted, t.ID)
+			p.feeding.doubted[t.ID] = err
 		}
 	})
 	return err

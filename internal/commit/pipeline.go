@@ -70,6 +70,7 @@ type Pipeline struct {
 // New returns a pipeline that can replay, and that refuses writes until Start.
 func New(config Config) *Pipeline {
 	p := &Pipeline{Config: config, refusal: fault.ErrReadOnly, locks: map[partitionID]*Lock{}}
+	p.feeding.doubted = map[uint32]error{}
 	p.floors.base, p.floors.last = config.Timestamp, config.Timestamp
 	return p
 }

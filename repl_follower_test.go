@@ -1,0 +1,216 @@
+package ebb_test
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/internal/faultfs"
+	"github.com/ebbdb/ebb/vfs"
+)
+
+var replSeeds = flag.Int("follower-seeds", 20, "how many seeds to simulate a follower with")
+
+var replName, replPosition = ebb.Text("name"), ebb.Bigint("position")
+
+// replMachine is a database whose disk fails, or loses power, at random operations.
+type replMachine struct {
+	*replSimulation
+	*ebb.DB
+	sales, other *ebb.Table
+
+	disk, image *vfs.Mem // the image is what a power cut has left
+	fuse        int      // operations until the next fault; negative for none
+}
+
+// replSimulation is a source and a follower that has nothing but the source's feed to go by.
+type replSimulation struct {
+	t                *testing.T
+	random           *rand.Rand
+	clock            replClock
+	source, follower replMachine
+}
+
+func (m *replMachine) hook(op faultfs.Op) error {
+	if m.image != nil {
+		return faultfs.ErrInjected
+	}
+	if !op.Kind.Mutates() {
+		return nil
+	}
+	if m.fuse--; m.fuse != 0 {
+		return nil
+	}
+	m.fuse = 1 + m.random.IntN(150)
+	switch m.random.IntN(5) {
+	case 0:
+		return faultfs.Landed(faultfs.ErrInjected)
+	case 1:
+		return faultfs.Short(faultfs.ErrInjected)
+	}
+	m.image = m.disk.CrashRandomly(m.random.Uint64())
+	return faultfs.ErrInjected
+}
+
+// restart opens the database, through any faults on the way.
+func (m *replMachine) restart() {
+	for {
+		if m.DB != nil {
+			m.check(m.Close())
+		}
+		if m.image != nil {
+			m.disk, m.image = m.image, nil
+		}
+		var err error
+		m.DB, err = ebb.Open("db", ebb.WithFS(faultfs.New(m.disk, m.hook)), ebb.WithClock(m.clock.now),
+			ebb.WithManualSteps(), ebb.WithLogLimit(16<<10), ebb.WithMemtableBudget(256<<10))
+		if err == nil {
+			m.sales, err = replTable(m.t.Context(), m.DB, "shop.sales", ebb.CDC(m == &m.source), ebb.PurgeWithin(time.Minute))
+		}
+		if err == nil {
+			m.other, err = m.EnsureTable(m.t.Context(), "local.positions", ebb.PartitionBy(replName), ebb.Columns(replPosition))
+		}
+		if m.check(err) {
+			return
+		}
+	}
+}
+
+// check reports whether there was no error, and allows only those that a fault explains.
+func (m *replMachine) check(err error) bool {
+	if err != nil && !errors.Is(err, faultfs.ErrInjected) {
+		m.t.Fatal(err)
+	}
+	return err == nil
+}
+
+// survive is like check, and restarts a machine that has lost power, and now and then one that has not.
+func (m *replMachine) survive(err error) bool {
+	if m.check(err); m.image == nil && (err == nil || m.random.IntN(2) == 0) {
+		return err == nil
+	}
+	if m.image == nil && m.random.IntN(2) == 0 {
+		m.image = m.disk.CrashRandomly(m.random.Uint64())
+	}
+	m.restart()
+	return false
+}
+
+func (m *replMachine) chore() {
+	ctx := m.t.Context()
+	switch roll := m.random.IntN(20); roll {
+	case 0:
+		m.survive(m.sales.Flush(ctx))
+	case 1:
+		m.survive(m.Purge(ctx))
+	case 2:
+		m.restart()
+	default:
+		_, err := m.Step(ctx, roll%5%4)
+		m.survive(err)
+	}
+}
+
+func (s *replSimulation) write() {
+	ctx, b := s.t.Context(), s.source.NewBatch()
+	if replScribble(s.random, b, s.source.sales); s.random.IntN(3) == 0 {
+		b.Insert(s.source.other, replName.Is("noise"), replPosition.Is(1))
+	}
+	commit := b.Commit
+	if s.random.IntN(2) == 0 {
+		commit = b.CommitNoSync
+	}
+	s.source.survive(commit(ctx))
+}
+
+// position returns how far the follower has got, which it stores with the changes themselves.
+func (s *replSimulation) position() int64 {
+	var row ebb.Row
+	_, err := s.follower.other.Get(s.t.Context(), &row, replName.Is("sales"))
+	replMust(s.t, err)
+	return replPosition.Get(&row)
+}
+
+// follow applies up to n entries, and reports whether nothing went wrong.
+func (s *replSimulation) follow(n int) bool {
+	ctx, f, last := s.t.Context(), &s.follower, s.position()
+	for entry, err := range s.source.sales.Feed(ctx, last) {
+		if !s.source.survive(err) || entry.Truncated && !f.survive(f.sales.Truncate(ctx)) {
+			return false
+		}
+		if entry.Position <= last {
+			s.t.Fatalf("position %d follows %d", entry.Position, last)
+		}
+		b := f.NewBatch()
+		b.Insert(f.other, replName.Is("sales"), replPosition.Is(entry.Position))
+		b.Import(entry.Changes)
+		if !f.survive(b.CommitNoSync(ctx)) {
+			return false
+		}
+		if last, n = entry.Position, n-1; n == 0 {
+			break
+		}
+	}
+	return true
+}
+
+func (s *replSimulation) acknowledge() bool {
+	position := s.position()
+	return s.follower.survive(s.follower.Sync(s.t.Context())) && s.source.survive(s.source.sales.Acknowledge(s.t.Context(), position))
+}
+
+// compare lets the follower catch up, and then wants it to equal its source.
+func (s *replSimulation) compare() {
+	for caughtUp := false; !caughtUp; {
+		caughtUp = s.source.survive(s.source.Sync(s.t.Context())) && s.follow(-1)
+	}
+	replSame(s.t, replDump(s.t, s.follower.sales), replDump(s.t, s.source.sales))
+}
+
+func (s *replSimulation) step() {
+	s.clock.advance(time.Duration(s.random.IntN(1000)) * time.Millisecond)
+	switch roll := s.random.IntN(100); {
+	case roll < 55:
+		s.write()
+	case roll < 72:
+		s.source.chore()
+	case roll < 79:
+		s.follower.chore()
+	case roll < 90:
+		s.follow(1 + s.random.IntN(8))
+	case roll < 96:
+		s.acknowledge()
+	case roll < 98:
+		s.source.survive(s.source.sales.Truncate(s.t.Context()))
+	default:
+		s.compare()
+	}
+}
+
+func TestFollowerEqualsItsSourceThroughCrashes(t *testing.T) {
+	for seed := range *replSeeds {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			s := &replSimulation{t: t, random: rand.New(rand.NewPCG(uint64(seed), 7))}
+			for _, m := range []*replMachine{&s.source, &s.follower} {
+				*m = replMachine{replSimulation: s, disk: vfs.NewMem(), fuse: 1 + s.random.IntN(100)}
+				m.restart()
+				defer func() { m.check(m.Close()) }()
+			}
+			for range 500 {
+				s.step()
+			}
+			s.source.fuse, s.follower.fuse = -1, -1
+			s.source.restart()
+			s.follower.restart()
+			s.compare()
+			s.acknowledge()
+			if names, _ := s.source.disk.List("db/feeds"); len(names) > 0 || s.source.sales.Metrics().FeedBytes != 0 {
+				t.Errorf("an empty feed has the files %v and %d bytes", names, s.source.sales.Metrics().FeedBytes)
+			}
+		})
+	}
+}
