@@ -24,6 +24,9 @@ type commands struct {
 	Export exportCommand `cmd:"" help:"Write a table as CSV."`
 	Stats  statsCommand  `cmd:"" help:"Show the sizes, dead data and SSTables of tables."`
 
+	Backup  backupCommand  `cmd:"" help:"Copy a database into a new directory, by hard links where it can."`
+	Changes changesCommand `cmd:"" help:"Print the change feed of a table as JSON lines."`
+
 	Verify   verifyCommand   `cmd:"" help:"Check every file of a database for damage."`
 	Dump     dumpCommand     `cmd:"" help:"Print an SSTable or a segment of the commit log as JSON."`
 	Salvage  salvageCommand  `cmd:"" help:"Copy all that is readable of a damaged database into a new one."`
