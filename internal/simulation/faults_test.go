@@ -38,7 +38,10 @@ func (w *world) beforeOperation(op faultfs.Op) error {
 	if w.checking {
 		return nil
 	}
-	if op.Kind.Mutates() && len(w.tables) > 0 && w.oneIn(w.crashOdds) {
+	if op.Kind.Mutates() {
+		w.wary--
+	}
+	if op.Kind.Mutates() && len(w.tables) > 0 && (w.wary > 0 && !*simRare && w.oneIn(2) || w.oneIn(w.crashOdds)) {
 		w.logf("a crash before %s %s is tried on the side", op.Kind, op.Path)
 		w.checkCrash(w.image(w.disk), true)
 		w.history = w.history[:len(w.history)-1]
@@ -149,8 +152,15 @@ func (w *world) injectFault() {
 		return
 	}
 	left, lasting := w.random.IntN(pick(w, 3, 12, 40)), w.oneIn(4)
+	aim := pick(w, "", "", "MANIFEST", "log")
+	if aim != "" {
+		left = w.random.IntN(5)
+	}
 	how := pick(w, func(err error) error { return err }, faultfs.Landed, faultfs.Short, faultfs.Lost)
 	w.fault = func(op faultfs.Op) error {
+		if !strings.Contains(op.Path, aim) {
+			return nil
+		}
 		if left--; left >= 0 || left < -1 && !lasting {
 			return nil
 		}
@@ -187,6 +197,10 @@ func (w *world) recover(err error) {
 		return
 	}
 	w.synced = w.event
+	// What the engine cleans up first after a failure is where a crash hurts most.
+	if w.wary = 8; w.oneIn(2) {
+		w.stepLane(0)
+	}
 }
 
 // restart closes the database, kills its process, or cuts its power, and opens it again.

@@ -21,8 +21,9 @@ import (
 
 var (
 	simSeed  = flag.Uint64("sim.seed", 1, "the first seed of the simulation")
-	simRuns  = flag.Int("sim.runs", 30, "how many seeds the simulation runs")
+	simRuns  = flag.Int("sim.runs", 60, "how many seeds the simulation runs")
 	simTime  = flag.Duration("sim.time", 0, "run the simulation for this long instead")
+	simRare  = flag.Bool("sim.rare-crashes", false, "try crashes rarely, which leaves the time for more operations")
 	simSteps = flag.Int("sim.steps", 300, "how many steps each run of the simulation takes")
 )
 
@@ -109,6 +110,7 @@ type world struct {
 	snapshots []snapshot
 
 	crashOdds int // one file operation in so many is a crash point
+	wary      int // and one in two of the next so many
 	fault     func(faultfs.Op) error
 	interject func() // runs in the middle of a job
 	checking  bool
@@ -171,6 +173,9 @@ func (w *world) configure(seed uint64, strategies map[string]compaction.Strategy
 	}
 	slices.Sort(w.classes)
 	w.plain, w.crashOdds = w.oneIn(2), pick(w, 30, 100, 1000)
+	if *simRare {
+		w.crashOdds *= 100
+	}
 	w.options = []ebb.Option{
 		ebb.WithClock(func() time.Time { return w.now }), ebb.WithStrategies(strategies),
 		ebb.WithMemtableBudget(pick[int64](w, 8<<10, 32<<10, 1<<20)), ebb.WithLogLimit(pick[int64](w, 8<<10, 64<<10, 1<<20)),
@@ -190,7 +195,7 @@ func (w *world) configure(seed uint64, strategies map[string]compaction.Strategy
 }
 
 func (w *world) step() {
-	if w.oneIn(25) {
+	if w.oneIn(12) {
 		w.injectFault()
 	}
 	switch n := w.random.IntN(100); {
