@@ -119,7 +119,8 @@ func TestHeldFileCausesNoLoopAndGoesWithItsIterator(t *testing.T) {
 		tb.flush()
 		next, stop := iter.Pull2(tb.handle().Scan().Rows(r.Context()))
 		defer stop()
-		next()
+		_, err, _ := next()
+		r.must(err)
 
 		for _, jump := range []time.Duration{time.Minute, 2 * time.Hour} {
 			r.wait(jump)

@@ -64,9 +64,10 @@ type rig struct {
 
 // newRig returns a rig that does background work only when the test asks.
 func newRig(t *testing.T, opts ...ebb.Option) *rig {
-	epoch := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	return startRig(t, func() time.Time { return epoch }, append(opts, ebb.WithManualSteps()))
+	return startRig(t, rigEpoch, append(opts, ebb.WithManualSteps()))
 }
+
+func rigEpoch() time.Time { return time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC) }
 
 // withRunningRig runs a test on a rig with background goroutines, whose clock time.Sleep moves.
 func withRunningRig(t *testing.T, test func(*rig), opts ...ebb.Option) {

@@ -95,10 +95,9 @@ func (r *rig) onlyDamage(errs []error) {
 	}
 }
 
+// fuzzRig returns a rig that is not yet open.
 func fuzzRig(t *testing.T) *rig {
-	r := newRig(t)
-	r.abandon()
-	return r
+	return &rig{T: t, base: rigEpoch, opts: []ebb.Option{ebb.WithManualSteps()}}
 }
 
 // checksumsOf returns where the checksums of an SSTable lie. Each covers all since the one before.

@@ -115,7 +115,7 @@ func (v *verifier) finish() error {
 		!bytes.Equal(v.tally.minKey, props.MinKey), !bytes.Equal(v.tally.maxKey, props.MaxKey):
 		return c.corrupt(extent{}, "the statistics do not match the rows")
 	}
-	blocks := append(v.blocks, props.Index, props.Table)
+	blocks := slices.Concat(v.blocks, []extent{props.Index, props.Table})
 	if props.FilterBits != 0 {
 		blocks = append(blocks, props.Filter)
 	}
