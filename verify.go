@@ -12,8 +12,9 @@ import (
 	"github.com/ebbdb/ebb/internal/tree"
 )
 
-// Verify reads the manifest, the commit log and every SSTable from the disk, and checks each
-// checksum, ordering, index, filter and statistic. It changes nothing, and the database stays in use.
+// Verify reads the manifest, the commit log, every SSTable and every change feed from the disk, and
+// checks each checksum, ordering, index, filter and statistic. It changes nothing, and the database
+// stays in use.
 //
 // Its error joins one for each file that cannot be read. Damage matches [ErrCorrupt].
 func (db *DB) Verify(ctx context.Context) error {
@@ -25,7 +26,7 @@ func (db *DB) Verify(ctx context.Context) error {
 		})
 		problems = append(problems, db.verifyLog(ctx)...)
 		for _, t := range db.forest.Trees() {
-			problems = append(problems, db.verifyFiles(ctx, t)...)
+			problems = append(append(problems, db.verifyFiles(ctx, t)...), db.verifyFeed(ctx, t))
 		}
 		if err := ctx.Err(); err != nil {
 			return err
@@ -71,4 +72,14 @@ func (db *DB) verifyFiles(ctx context.Context, t *tree.Tree) (problems []error) 
 		problems = append(problems, db.forest.Store().Verify(ctx, f.ID, f.Bytes, f.Stats))
 	}
 	return problems
+}
+
+func (db *DB) verifyFeed(ctx context.Context, t *tree.Tree) error {
+	for _, err := range (&Table{db: db, tree: t}).Feed(ctx, 0) {
+		// The table may have no feed, or its consumer may be ahead.
+		if err != nil && !errors.Is(err, ErrInvalid) && !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrFeedGap) {
+			return err
+		}
+	}
+	return nil
 }

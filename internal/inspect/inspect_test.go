@@ -214,6 +214,44 @@ func TestSalvageWithNoManifestKeepsDeletionsAndNamesWhatItCannotPlace(t *testing
 	}
 }
 
+func TestDamagedFeedIsFoundAndSalvageStartsItAfresh(t *testing.T) {
+	f := newFixture(t, append(plainTable(), ebb.CDC(true))...)
+	positions := func(after int64) (all []int64, _ error) {
+		for entry, err := range f.table.Feed(t.Context(), after) {
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, entry.Position)
+		}
+		return all, nil
+	}
+	f.write(func(b *ebb.Batch) { f.fill(b, "row", 0, 1) })
+	f.must(f.db.Close())
+	f.open("db")
+	f.write(func(b *ebb.Batch) { f.fill(b, "row", 1, 2) })
+	old, err := positions(0)
+	f.must(err)
+	f.fs = f.fs.Crash()
+	names, err := f.fs.List(filepath.Join("db", "feeds"))
+	f.must(err)
+	f.flip(filepath.Join("db", "feeds", names[0]), "<row 0>")
+	db, err := ebb.Open("db", ebb.WithFS(f.fs), ebb.WithReadOnly())
+	f.must(err)
+	if err := errors.Join(db.Verify(t.Context()), db.Close()); !errors.Is(err, ebb.ErrCorrupt) || !strings.Contains(err.Error(), names[0]) {
+		t.Fatal(err)
+	}
+
+	equal(t, f.salvage(), "any unacknowledged entries in the change feed of ks.t, though not the rows that they wrote")
+	f.write(func(b *ebb.Batch) { f.fill(b, "row", 2, 3) })
+	equal(t, f.values(), "row 0", "row 1", "row 2")
+	if _, err := positions(old[1]); !errors.Is(err, ebb.ErrFeedGap) {
+		t.Fatalf("a consumer of the old feed got %v", err)
+	}
+	if fresh, err := positions(0); len(fresh) != 1 {
+		t.Fatalf("the new feed has %d, %v", fresh, err)
+	}
+}
+
 func TestSalvageRefusesAnOpenDatabaseAndAnUnsafeDestination(t *testing.T) {
 	f := newFixture(t, plainTable()...)
 	if _, err := inspect.Salvage(t.Context(), f.fs, "db", "copy"); !errors.Is(err, ebb.ErrLocked) {

@@ -182,12 +182,18 @@ func (s *salvage) copyFile(ctx context.Context, table *schema.Table, record *man
 
 // copyLog starts a new log with the writes that are in no SSTable.
 func (s *salvage) copyLog(ctx context.Context) error {
-	log, err := commitlog.Open(s.fs, filepath.Join(s.dest, manifest.LogDir), 0, commitlog.Options{})
+	// The new log lies beyond the old, so that no position in a change feed means something else.
+	dir := filepath.Join(s.dir, manifest.LogDir)
+	next, err := commitlog.Replay(s.fs, dir, s.state.LogStart, commitlog.ReplayOptions{SkipDamage: func(error) {}},
+		func(commitlog.Position, []byte) error { return ctx.Err() })
 	if err != nil {
 		return err
 	}
-	dir, start := filepath.Join(s.dir, manifest.LogDir), log.End()
-	orphans := map[string]int{}
+	log, err := commitlog.Open(s.fs, filepath.Join(s.dest, manifest.LogDir), next, commitlog.Options{})
+	if err != nil {
+		return err
+	}
+	start, orphans := log.End(), map[string]int{}
 	var b, kept batch.Batch
 	skip := commitlog.ReplayOptions{SkipDamage: func(loss error) {
 		s.lose(loss, "the commit log's records from there to the next whole one")
@@ -210,11 +216,25 @@ func (s *salvage) copyLog(ctx context.Context) error {
 	for _, what := range slices.Sorted(maps.Keys(orphans)) {
 		s.lose(errNoDefinition, "%d writes in the commit log to %s", orphans[what], what)
 	}
-	s.state.LogStart = start
+	s.restart(start, log.End())
 	return errors.Join(err, log.Close())
 }
 
-var errNoDefinition = errors.New("no file has its definition")
+var (
+	errNoDefinition = errors.New("no file has its definition")
+	errFeed         = errors.New("salvage does not copy change feeds")
+)
+
+// restart makes the state refer to a new log: all of it is to be replayed, and none is in a feed.
+func (s *salvage) restart(start, end commitlog.Position) {
+	s.state.LogStart = start
+	for _, id := range slices.Sorted(maps.Keys(s.tables)) {
+		t := s.state.Tables[id]
+		if t.Flushed, t.Feed = 0, (manifest.Feed{Acknowledged: end}); s.tables[id].Options.CDC {
+			s.lose(errFeed, "any unacknowledged entries in the change feed of %s, though not the rows that they wrote", s.tables[id])
+		}
+	}
+}
 
 // findOrphans counts the writes of b to tables and columns that have no definition.
 func (s *salvage) findOrphans(b *batch.Batch, orphans map[string]int) {
@@ -239,9 +259,6 @@ func (s *salvage) findOrphans(b *batch.Batch, orphans map[string]int) {
 }
 
 func (s *salvage) commit(context.Context) error {
-	for _, t := range s.state.Tables {
-		t.Flushed = 0
-	}
 	m := manifest.New(s.fs, s.dest)
 	return errors.Join(m.Commit(s.state.Edit()), m.Close())
 }
