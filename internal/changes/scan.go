@@ -3,7 +3,6 @@ package changes
 import (
 	"context"
 	"iter"
-	"math"
 
 	"github.com/ebbdb/ebb/internal/batch"
 	"github.com/ebbdb/ebb/internal/read"
@@ -14,13 +13,14 @@ import (
 const chunkSize = 256 << 10
 
 // Scan yields batches that rebuild all that is stored of the partitions that q selects by its Key,
-// Scan and LastToken. Each is valid until the next, and is stamped no later than floor.
+// Scan and LastToken. Each is valid until the next. Its own timestamp is floor, the greatest that has
+// been generated, so that the timestamps of callers raise no floor elsewhere either.
 func Scan(ctx context.Context, s read.Snapshot, q read.Query, floor int64) iter.Seq2[*batch.Batch, error] {
 	q.Raw, q.Slice, q.FirstSlice = true, row.Everything, row.Everything
 	return func(yield func(*batch.Batch, error) bool) {
 		r := read.Open(ctx, s, &q)
 		defer r.Close()
-		sc := scanner{reader: r, yield: yield, floor: floor, newest: math.MinInt64}
+		sc := scanner{reader: r, yield: yield, floor: floor}
 		for !sc.stopped && r.Next() {
 			if r.Row == nil {
 				sc.addRow(batch.Head, nil, r.Head)
@@ -42,9 +42,8 @@ type scanner struct {
 	yield   func(*batch.Batch, error) bool
 	stopped bool
 
-	batch  batch.Batch
-	floor  int64
-	newest int64 // the greatest timestamp in batch
+	batch batch.Batch
+	floor int64
 
 	rangeStart []byte
 	row        row.Row
@@ -101,16 +100,14 @@ func (s *scanner) add(m *batch.Mutation) {
 	if len(s.batch.Bytes())+len(m.Body) > chunkSize {
 		s.flush()
 	}
-	m.Table, m.Partition, s.newest = s.reader.Tree.ID, s.reader.Key, max(s.newest, m.Base.Timestamp)
+	m.Table, m.Partition = s.reader.Tree.ID, s.reader.Key
 	s.batch.AddFixed(m)
 }
 
 func (s *scanner) flush() {
 	if len(s.batch.Tables()) > 0 && !s.stopped {
-		// What lies above the floor is a caller's timestamp, which raises no other floor either.
-		s.batch.Stamp(min(s.newest, s.floor), s.reader.Now)
+		s.batch.Stamp(s.floor, s.reader.Now)
 		s.stopped = !s.yield(&s.batch, nil)
 	}
 	s.batch.Reset()
-	s.newest = math.MinInt64
 }
