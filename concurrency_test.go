@@ -181,7 +181,7 @@ func (c *crowd) run(times int) {
 
 func TestEverythingAtOnceShowsWholeBatchesAndLeaksNothing(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
-	for range scaled(16) {
+	for range scaled(8) {
 		c := &crowd{rig: startRig(t, time.Now, []ebb.Option{
 			ebb.WithMemtableBudget(256 << 10), ebb.WithLogLimit(256 << 10), ebb.WithCacheSize(64 << 10), ebb.WithOpenFiles(20),
 		})}

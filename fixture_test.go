@@ -56,10 +56,11 @@ type rig struct {
 	db   *ebb.DB
 	opts []ebb.Option
 
-	base   func() time.Time
-	skew   atomic.Int64
-	script scriptedStrategy
-	logged lockedBuffer
+	running bool // it has background goroutines, under synctest
+	base    func() time.Time
+	skew    atomic.Int64
+	script  scriptedStrategy
+	logged  lockedBuffer
 }
 
 // newRig returns a rig that does background work only when the test asks.
@@ -71,7 +72,11 @@ func rigEpoch() time.Time { return time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC) }
 
 // withRunningRig runs a test on a rig with background goroutines, whose clock time.Sleep moves.
 func withRunningRig(t *testing.T, test func(*rig), opts ...ebb.Option) {
-	synctest.Test(t, func(t *testing.T) { test(startRig(t, time.Now, opts)) })
+	synctest.Test(t, func(t *testing.T) {
+		r := startRig(t, time.Now, opts)
+		r.running = true
+		test(r)
+	})
 }
 
 func startRig(t *testing.T, base func() time.Time, opts []ebb.Option) *rig {
@@ -222,7 +227,12 @@ func (r *rig) imageOf(fsys vfs.FS, dir string) diskImage {
 	return image
 }
 
-func (r *rig) image() diskImage { return r.imageOf(r.mem, rigDir) }
+func (r *rig) image() diskImage {
+	if r.running {
+		synctest.Wait()
+	}
+	return r.imageOf(r.mem, rigDir)
+}
 
 // restore returns a file system with the files of an image.
 func (r *rig) restore(image diskImage) *vfs.Mem {
