@@ -123,6 +123,7 @@ func TestFailedManifestSyncDeletesNoFile(t *testing.T) {
 						tb.flush()
 						r.noStrays()
 					}
+					r.must(r.mem.SyncDir(rigDir + "/tables")) // or the crash would undo a deletion
 					r.crash()
 					tb.has("1/1=a", "2/1=b", "3/1=c")
 					r.noStrays()
