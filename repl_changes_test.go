@@ -27,7 +27,8 @@ func (n *replNode) stored() (all []string) {
 		replMust(n.t, err)
 		for c, err := range n.Inspect(changes) {
 			replMust(n.t, err)
-			all = append(all, fmt.Sprint(c.Kind, c.Row.Position(), c.Key, c.Value, c.Start, c.End, c.Timestamp, c.TTL, c.Expiry))
+			all = append(all, fmt.Sprintf("%s %x %x %x ", c.Kind, c.Row.Position(), c.Key, c.Value)+
+				fmt.Sprint(c.Start, c.End, c.Timestamp, c.TTL, c.Expiry))
 		}
 	}
 	return all
@@ -101,6 +102,23 @@ func TestRawScanCutsLargeRowsAndRefusesParts(t *testing.T) {
 		for _, err := range q.Raw(t.Context()) {
 			replFails(t, err, ebb.ErrInvalid)
 		}
+	}
+}
+
+func TestLargestBatchTravels(t *testing.T) {
+	clock := &replClock{}
+	a, b := replSource(t, clock), replOpen(t, vfs.NewMem(), clock)
+	note := strings.Repeat("x", ebb.MaxBatchSize-60)
+	a.apply(a.export(a.note(1, note)))
+	for entry, err := range a.sales.Feed(t.Context(), 0) {
+		replMust(t, err)
+		batch := b.note(2, "its own")
+		batch.Import(entry.Changes)
+		b.commit(batch)
+	}
+	var row ebb.Row
+	if _, err := b.sales.Get(t.Context(), &row, replKey(1)...); err != nil || replNote.Get(&row) != note {
+		t.Errorf("the note has %d bytes: %v", len(replNote.Bytes(&row)), err)
 	}
 }
 

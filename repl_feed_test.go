@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -116,6 +118,7 @@ func TestFeedOfAReadOnlyDatabase(t *testing.T) {
 	replMust(t, n.Purge(t.Context()))
 	n.commit(n.note(2, "logged"))
 	reader := replOpen(t, n.fs.(*vfs.Mem).Crash(), clock, ebb.WithReadOnly())
+	replMust(t, reader.Verify(t.Context()))
 	positions := reader.wantFeed(0, "moved", "logged")
 	replFails(t, reader.sales.Acknowledge(t.Context(), positions[0]), ebb.ErrReadOnly)
 }
@@ -269,9 +272,51 @@ func TestFeedReportsDamageToItsFiles(t *testing.T) {
 		}
 		n.open()
 		replMust(t, n.WaitIdle(t.Context()))
+		replFails(t, n.Verify(t.Context()), ebb.ErrCorrupt)
 		notes, _, err := n.feed(0)
 		if replFails(t, err, ebb.ErrCorrupt); len(notes) != victim%3 {
 			t.Errorf("got %d entries before the damage to file %d", len(notes), victim%3)
 		}
 	}
+}
+
+func TestLiveFollowerOfConcurrentWriters(t *testing.T) {
+	ctx, clock := t.Context(), &replClock{}
+	source := &replNode{t: t, fs: vfs.NewMem(), opts: []ebb.Option{ebb.WithClock(clock.now), ebb.WithLogLimit(32 << 10)}}
+	source.open()
+	defer source.Close()
+	source.alter(ebb.CDC(true))
+	const writers, commits = 3, 300
+	var working sync.WaitGroup
+	defer working.Wait()
+	for writer := range uint64(writers) {
+		working.Go(func() {
+			random, b := rand.New(rand.NewPCG(writer, 5)), source.NewBatch()
+			for i := range commits {
+				replScribble(random, b, source.sales)
+				b.Insert(source.sales, replKey(1)...) // so that none is empty
+				var err error
+				if i%100 == 50 {
+					err = errors.Join(source.sales.Truncate(ctx), source.Verify(ctx))
+				}
+				if err := errors.Join(err, b.Commit(ctx)); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	follower, seen := replOpen(t, vfs.NewMem(), clock), 0
+	for entry, err := range source.sales.Follow(ctx, 0) {
+		if replMust(t, err); entry.Truncated {
+			replMust(t, follower.sales.Truncate(ctx))
+			continue
+		}
+		if follower.apply(entry.Changes); seen%37 == 0 {
+			replMust(t, source.sales.Acknowledge(ctx, entry.Position))
+		}
+		if seen++; seen == writers*commits {
+			break
+		}
+	}
+	replSame(t, replDump(t, follower.sales), replDump(t, source.sales))
 }
