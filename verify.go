@@ -25,7 +25,6 @@ func (db *DB) Verify(ctx context.Context) error {
 			problems = append(problems, missingIsCorrupt(err))
 		})
 		problems = append(problems, db.verifyLog(ctx)...)
-		problems = append(problems, db.pipeline.Feeds.Verify(ctx)...)
 		for _, t := range db.forest.Trees() {
 			problems = append(append(problems, db.verifyFiles(ctx, t)...), db.verifyFeed(ctx, t))
 		}

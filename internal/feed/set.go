@@ -192,24 +192,3 @@ func (s *Set) sweep() (swept bool, err error) {
 	}
 	return swept, err
 }
-
-// Verify reads every feed's files from the disk, and returns an error for each that is damaged or missing.
-func (s *Set) Verify(ctx context.Context) (problems []error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.loadedName = name{}
-	feeds := *s.feeds.Load()
-	for _, id := range slices.Sorted(maps.Keys(feeds)) {
-		f := feeds[id]
-		// Each file is read from the end of the one before, and so is the tail.
-		for i, after := 0, f.acknowledged; i <= len(f.files) && ctx.Err() == nil; i++ {
-			if _, err := f.read(after); err != nil && f.tree.Err() == nil && s.Of(id) == f {
-				problems = append(problems, err)
-			}
-			if i < len(f.files) {
-				after = f.files[i].last
-			}
-		}
-	}
-	return problems
-}
