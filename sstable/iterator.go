@@ -92,7 +92,8 @@ func (it *Iterator) SeekPartition(key row.Key) { it.partition.Key, it.fresh = ke
 
 // NextPartition implements row.Source.
 func (it *Iterator) NextPartition() *row.Partition {
-	if it.fresh {
+	first := it.fresh
+	if first {
 		if it.fresh = false; !it.locate(it.partition.Key, nil) {
 			return nil
 		}
@@ -109,8 +110,13 @@ func (it *Iterator) NextPartition() *row.Partition {
 	if !it.enter(it.part) {
 		return nil
 	}
-	it.key = append(it.key[:0], it.chunk.keys.at(it.part, &it.probe)...)
-	it.partition = row.Partition{Key: row.Key{Token: schema.Token(it.key), Bytes: it.key}, Head: it.readHead()}
+	key := row.Key{Bytes: it.chunk.keys.at(it.part, &it.probe)}
+	if key.Token = schema.Token(key.Bytes); !first && key.Compare(it.partition.Key) <= 0 {
+		it.fail("partitions are out of order") // else a scan could go round for ever
+		return nil
+	}
+	it.key = append(it.key[:0], key.Bytes...)
+	it.partition = row.Partition{Key: row.Key{Token: key.Token, Bytes: it.key}, Head: it.readHead()}
 	if it.err != nil {
 		return nil
 	}
