@@ -179,15 +179,11 @@ func (p *plan) appendClustering(d []byte, values []Value, scratch *[]byte) (_ []
 }
 
 func (p *plan) appendCells(d []byte, values []Value) (_ []byte, ok bool) {
-	for _, c := range p.start {
-		d = append(d, c)
-	}
+	d = appendFew(d, p.start)
 	for i := range p.cells {
 		s := &p.cells[i]
 		v := values[s.value].payload
-		for _, c := range s.header {
-			d = append(d, c)
-		}
+		d = appendFew(d, s.header)
 		if s.size == 8 && !s.check {
 			d = binary.BigEndian.AppendUint64(append(d, 8), v.lo)
 		} else if d, ok = s.append(binary.AppendUvarint(d, cmp.Or(uint64(s.size), v.lo)), v); !ok {
@@ -195,4 +191,12 @@ func (p *plan) appendCells(d []byte, values []Value) (_ []byte, ok bool) {
 		}
 	}
 	return d, true
+}
+
+// appendFew appends a byte or two without the call that copying a slice costs.
+func appendFew(d, few []byte) []byte {
+	for _, c := range few { //nolint:staticcheck // See above.
+		d = append(d, c)
+	}
+	return d
 }

@@ -58,7 +58,7 @@ func union(a, b []edge) []edge {
 	inA, inB, last := &undeleted, &undeleted, &undeleted
 	for len(a) > 0 || len(b) > 0 {
 		if len(a) == 0 || len(b) > 0 && bytes.Compare(b[0].key, a[0].key) < 0 {
-			a, b, inA, inB = b, a, inB, inA
+			a, b, inB = b, a, inA // a has the next edge
 		}
 		e := a[0]
 		inA, a = e.after, a[1:]

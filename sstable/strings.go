@@ -51,10 +51,10 @@ func (a *strings) stored(i int) []byte {
 
 // unpack sets v to n strings, from first on in steps of step.
 func (a *strings) unpack(v *row.Vector, first, step, n int) {
-	switch {
-	case a.layout == layoutPacked:
+	switch a.layout {
+	case layoutPacked:
 		v.Shape, v.Words = row.Shape{Size: int(a.size), Prefix: a.prefix}, a.ints.unpack(v.Words, first, step, n)
-	case a.layout == layoutDecimal:
+	case layoutDecimal:
 		words, divisor := a.ints.unpack(v.Words, first, step, n), math.Float64frombits(a.prefix)
 		for i, word := range words {
 			words[i] = fromDecimal(word, divisor)

@@ -22,10 +22,10 @@ const (
 
 // Most stamps are their row's base, so two bits say all there is to say.
 const (
-	codeLive      = iota // the base, as a value
-	codeTombstone        // the base, as a deletion
-	codeRepeat           // the last explicit stamp again
-	codeExplicit         // a kind, a TTL, and the distances from the base follow
+	codeLive      = 0 // the base, as a value
+	codeTombstone = 1 // the base, as a deletion
+	codeRepeat    = 2 // the last explicit stamp again
+	codeExplicit  = 3 // a kind, a TTL, and the distances from the base follow
 
 	codeMask    = 3
 	hasPath     = 4
@@ -43,7 +43,7 @@ type Encoder struct {
 
 // Start begins a row at the end of buf.
 func (e *Encoder) Start(buf []byte, base Base) {
-	e.Buf, e.flags, e.base, e.live, e.last = append(buf, 0), len(buf), base, base.Live(), Stamp{}
+	*e = Encoder{Buf: append(buf, 0), flags: len(buf), base: base, live: base.Live()}
 }
 
 // Stamps adds the stamps of r that belong to no cell.

@@ -62,9 +62,10 @@ func (r *Row) Empty() bool {
 
 // Set makes r a copy of src that shares its bytes.
 func (r *Row) Set(src *Row) {
-	cells := append(r.Cells[:0], src.Cells...)
+	cells := r.Cells[:0]
 	*r = *src
 	r.Cells = cells
+	r.Cells = append(r.Cells, src.Cells...)
 }
 
 // Own moves the bytes that r has borrowed to the end of buf, and returns buf.
