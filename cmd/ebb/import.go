@@ -24,6 +24,7 @@ type importCommand struct {
 	TTL         *int64            `placeholder:"SECONDS" help:"Expire the rows after this long, in place of the table's default; 0 is never."`
 	Set         map[string]string `mapsep:"none" placeholder:"COLUMN=VALUE" help:"Give a column that the file lacks one value in every row."`
 	SkipUnknown bool              `help:"Leave out the file's columns that the table lacks."`
+	Trim        bool              `help:"Remove the spaces around text."`
 	Decimal     string            `enum:"point,comma," default:"" placeholder:"point|comma" help:"The decimal mark. The other may then separate thousands."`
 	DateOrder   string            `enum:"dmy,mdy," default:"" placeholder:"dmy|mdy" help:"Whether 03/04/2024 has the day or the month first."`
 	Epoch       string            `enum:"s,ms,us,ns," default:"" placeholder:"s|ms|us|ns" help:"The unit of timestamps that are numbers since 1970."`
@@ -58,6 +59,9 @@ func (c *importCommand) Run(ctx context.Context) error {
 			return fmt.Errorf("%s: %w\n%s", name, err, partialImport(written, err))
 		}
 		fmt.Fprintf(os.Stderr, "Imported %s into %s.\n", display.Count(written.Rows.Load(), "row"), table.Definition())
+		if written.PaddedLine > 0 {
+			fmt.Fprintf(os.Stderr, "Text was stored with the spaces around it, first on line %d; --trim removes them.\n", written.PaddedLine)
+		}
 		return nil
 	})
 }
@@ -66,7 +70,7 @@ func (c *importCommand) csvOptions() (csvio.Options, error) {
 	o := csvio.Options{
 		Format:   csvio.Format{Null: c.Null, Raw: c.Raw},
 		Spelling: csvio.Spelling{Decimal: c.Decimal, DateOrder: c.DateOrder, Epoch: c.Epoch},
-		Set:      c.Set, SkipUnknown: c.SkipUnknown,
+		Set:      c.Set, SkipUnknown: c.SkipUnknown, Trim: c.Trim,
 	}
 	if c.TTL != nil {
 		if *c.TTL < 0 || *c.TTL > schema.MaxTTL {

@@ -58,7 +58,7 @@ func (c *shellCommand) Run(ctx context.Context) error {
 	}
 
 	return c.withDatabase(ctx, openOrCreate, func(db *ebb.DB) error {
-		s := shell.New(db, config)
+		s := shell.New(db, os.Stdout, config)
 		if len(scripts) == 0 {
 			return s.Interact(ctx, historyPath())
 		}

@@ -53,8 +53,8 @@ func complete(s *schema.Schema, keyspace, pending, line string, cursor int) (hea
 	switch completions = slices.Compact(completions); {
 	case len(completions) == 0:
 		completions = []string{word + " "}
-	case len(completions) == 1 && !strings.HasPrefix(tail, " "):
-		completions[0] += " "
+	case len(completions) == 1 && (completions[0] == word || !slices.Contains(names, completions[0])):
+		completions[0] += " " // but a name may want a comma next
 	}
 	return head, completions, tail
 }

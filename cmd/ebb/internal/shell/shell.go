@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"strings"
@@ -27,14 +28,15 @@ type Config struct {
 	CSV csvio.Format
 }
 
-// Shell is a session whose results go to standard output.
+// Shell is a session that prints its results.
 type Shell struct {
 	db       *ebb.DB
 	session  *cql.Session
 	config   Config
-	out      *bufio.Writer
-	terminal bool   // standard output is one
-	pager    *pager // nil unless someone is at the prompt
+	stdout   io.Writer
+	out      *bufio.Writer // before stdout
+	terminal bool          // stdout is one
+	pager    *pager        // nil unless someone is at the prompt
 	// stopProgress erases the progress of the running statement.
 	stopProgress func()
 }
@@ -43,8 +45,9 @@ type Shell struct {
 var ErrExit = errors.New("exit")
 
 // New returns a shell on an open database.
-func New(db *ebb.DB, config Config) *Shell {
-	s := &Shell{db: db, session: cql.NewSession(db, config.Config), config: config, terminal: display.IsTerminal(os.Stdout)}
+func New(db *ebb.DB, stdout io.Writer, config Config) *Shell {
+	s := &Shell{db: db, session: cql.NewSession(db, config.Config), config: config, stdout: stdout}
+	s.terminal = stdout == os.Stdout && display.IsTerminal(os.Stdout)
 	s.out = bufio.NewWriterSize(screen{s}, 64<<10)
 	return s
 }
@@ -59,7 +62,7 @@ func (w screen) Write(p []byte) (int, error) {
 	if w.shell.pager != nil {
 		return w.shell.pager.Write(p)
 	}
-	return os.Stdout.Write(p)
+	return w.shell.stdout.Write(p)
 }
 
 // run runs one statement or command, and prints its rows. It returns the result, closed, if CQL gave one.
