@@ -27,7 +27,7 @@ type dialogue struct {
 }
 
 func newDialogue(t *testing.T, args ...string) *dialogue {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	t.Cleanup(cancel)
 	return &dialogue{t: t, cmd: exec.CommandContext(ctx, "ebb", args...)}
 }
@@ -100,7 +100,7 @@ func TestThePrompt(t *testing.T) {
 	}
 	d.say("", prompt)
 
-	d.say("sel\tbo\t -- the text\r", "... ")
+	d.say("sel\tbod\t -- the text\r", "... ")
 	if out := answer("from no\t where id = 7;", "(1 row)"); !strings.Contains(out, `\x1b[31mnote`) || strings.Contains(out, "\x1b[31m") {
 		t.Errorf("stored text was not escaped: %q", out)
 	}

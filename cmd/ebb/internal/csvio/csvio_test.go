@@ -283,7 +283,12 @@ func TestAnyValueRoundTrips(t *testing.T) {
 		b := db.NewBatch()
 		b.Insert(table, k.Is(0))
 		for i := range int32(8) {
-			b.Insert(table, k.Is(i+1), words.Is(append([]byte{}, awkward.Draw(t, "text")...)), v.Is(schematest.Value(&typ).Draw(t, "value")))
+			value := schematest.Value(&typ).Draw(t, "value")
+			if !typ.Kind.IsScalar() { // no literal spells a collection of zero bytes within another
+				value, err = cql.ParseText(nil, &typ, string(cql.AppendText(nil, &typ, value)))
+				check(t, err)
+			}
+			b.Insert(table, k.Is(i+1), words.Is(append([]byte{}, awkward.Draw(t, "text")...)), v.Is(value))
 		}
 		check(t, b.Commit(ctx))
 		contents := func() (all []any) {

@@ -95,13 +95,14 @@ func (p *parser) milliseconds(text string) (string, error) {
 		return "", fmt.Errorf("%.60q is a bare number: if it counts from 1970, give its unit with --epoch s, ms, us or ns; "+
 			"if it is a spreadsheet's day number, format the column as dates", text)
 	}
+	var whole apd.Decimal
 	number, _, err := apd.NewFromString(text)
 	if err == nil {
 		number.Exponent += epochExponents[cmp.Or(p.Epoch, "ms")]
-		_, err = apd.BaseContext.Floor(number, number)
+		_, err = apd.BaseContext.Floor(&whole, number)
 	}
 	if err != nil {
 		return "", fmt.Errorf("cannot read %.60q as timestamp: %w", text, err)
 	}
-	return number.Text('f'), nil
+	return whole.Text('f'), nil
 }
