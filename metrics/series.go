@@ -53,6 +53,8 @@ var tableSeries = []series[table]{
 		func(m *table) int64 { return m.MemtableBytes }),
 	ofTable("pinned_bytes", "Size of replaced SSTables that an open read keeps on disk.",
 		func(m *table) int64 { return m.PinnedBytes }),
+	ofTable("feed_bytes", "Size of the changes in the feed that are not yet acknowledged.",
+		func(m *table) int64 { return m.FeedBytes }),
 
 	ofTable("dead_bytes", "Estimated size of the expired values and tombstones on disk.",
 		func(m *table) int64 { return m.DeadBytes }),
