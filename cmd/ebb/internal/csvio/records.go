@@ -51,7 +51,7 @@ func (t *tape) Read(p []byte) (int, error) {
 // newRecords returns the records after the header, with which in starts.
 func newRecords(in io.Reader, h *header) (*records, error) {
 	r := &records{tape: tape{in: in}, above: h.line - 1, next: h.line}
-	r.csv = h.dialect.reader(&r.tape)
+	r.csv = h.reader(&r.tape)
 	r.csv.ReuseRecord = true
 	err := r.read()
 	r.crlf = bytes.HasSuffix(r.source, []byte("\r\n"))
