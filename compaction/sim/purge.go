@@ -1,52 +1,122 @@
 package sim
 
-import "slices"
+import (
+	"math"
+	"slices"
 
-// purge does what the engine does without a plan: it drops files that are
-// wholly dead, and rewrites those with values dead past the deadline.
+	"github.com/ebbdb/ebb/internal/purge"
+	"github.com/ebbdb/ebb/internal/row"
+)
+
+// This file follows the engine's purges, by the rules that it shares with them.
+
+// stamp returns v as the purge rules see it.
+func (t *table) stamp(v version) row.Stamp {
+	s := row.Stamp{Kind: row.Live, Timestamp: v.stamp, Expiry: row.Never}
+	switch {
+	case v.deleted:
+		s.Kind, s.Expiry = row.Tombstone, v.stamp/second
+	case t.TTL > 0:
+		s.Expiry = t.expiry(v.stamp) / second
+		s.TTL = uint32(min(s.Expiry-v.stamp/second, math.MaxUint32))
+		if v.stripped {
+			s.Kind = row.Expired
+		}
+	}
+	return s
+}
+
+// mark notes on the older files what the flushed ones may hide.
+func (t *table) mark(flushed []*file) {
+	for _, f := range flushed {
+		f.facts.Hides = purge.ReachOf(f.facts.Stats.Summary)
+		// New rows are appended to their partitions, and so hide nothing.
+		if t.KeySpace == 0 {
+			continue
+		}
+		for _, g := range t.files {
+			if f.facts.MayHide(&g.facts) {
+				g.facts.Hidden = g.facts.Hidden.Join(f.facts.MarkBy(math.MinInt64))
+			}
+		}
+	}
+}
+
+// inherit passes the marks of inputs on to the outputs that other files may still beat.
+func (t *table) inherit(inputs, outputs []*file) {
+	mark := purge.Unmarked
+	for _, f := range inputs {
+		mark = mark.Join(f.facts.Hidden)
+	}
+	for _, f := range outputs {
+		if mark != purge.Unmarked && slices.ContainsFunc(t.files, func(g *file) bool {
+			return g.facts.MayBeat(&f.facts) && !slices.Contains(inputs, g)
+		}) {
+			f.facts.Hidden = mark
+		}
+	}
+}
+
+// purge does what is due without a plan, the cheapest first: it drops dead
+// files, sweeps marked ones, and rewrites those with dead data of their own.
 func (t *table) purge() {
 	if t.TTL == 0 && t.Deletes == 0 {
 		return
 	}
-	overdue := t.now - t.PurgeWithin.Microseconds()
-	sweep := t.firstDelete <= overdue
-	if sweep {
-		t.firstDelete = never
-	}
-	for _, f := range slices.Clone(t.files) {
-		switch {
-		case t.whollyDead(f):
-			for _, v := range f.versions {
-				v.forget()
-			}
-			t.replace([]*file{f}, nil)
-		case !f.FirstExpiry.IsZero() && f.FirstExpiry.UnixMicro() <= overdue,
-			sweep && slices.ContainsFunc(f.versions, func(v version) bool { return v.hidden() || t.droppable(v) }):
-			t.rewrite(f)
+	now := t.now / second
+	t.each(func(f *file) bool { return t.rules.DeadAt(&f.facts) <= now && !t.held(f) }, t.drop)
+	t.each(func(f *file) bool { return t.rules.Start(f.facts.Hidden.At) <= now }, t.sweep)
+	t.each(func(f *file) bool { return max(t.rules.Due(&f.facts, t.rules.Rewritable(&f.facts)), f.retryAt) <= now }, t.rewrite)
+}
+
+func (t *table) each(due func(*file) bool, do func(*file)) {
+	var files []*file
+	for _, f := range t.files {
+		if due(f) {
+			files = append(files, f)
 		}
 	}
+	for _, f := range files {
+		do(f)
+	}
 }
 
-func (t *table) whollyDead(f *file) bool {
-	return !f.immortal && f.lastDeath+t.Grace.Microseconds() <= t.now &&
-		!slices.ContainsFunc(f.versions, func(v version) bool { return !t.droppable(v) })
+// held reports whether another file may hold a value that f hides.
+func (t *table) held(f *file) bool {
+	return t.KeySpace > 0 && slices.ContainsFunc(t.files, func(g *file) bool {
+		return g != f && f.facts.Meets(&g.facts) && g.facts.Holder().Needs(f.facts.Stats.MaxMortal, f.facts.Stats.LastDeath, t.now/second)
+	})
 }
 
-// hidden reports whether v is a value that has been deleted since.
-func (v version) hidden() bool { return v.key != nil && v.hasValue() && v.stamp < v.key.deletedAt }
+func (t *table) drop(f *file) {
+	for _, v := range f.versions {
+		v.forget()
+	}
+	t.replace([]*file{f}, nil)
+}
+
+// sweep removes the values of f that other files beat.
+func (t *table) sweep(f *file) {
+	before := len(f.versions)
+	f.facts.Hidden = purge.Unmarked
+	f.versions = slices.DeleteFunc(f.versions, func(v version) bool {
+		beaten := v.key != nil && v.hasValue() && v.stamp < v.key.newest
+		if beaten {
+			v.forget()
+		}
+		return beaten
+	})
+	if len(f.versions) < before {
+		t.rewrite(f)
+	}
+}
 
 // rewrite puts in f's place a copy without its dead data.
 func (t *table) rewrite(f *file) {
-	kept := t.shed(slices.DeleteFunc(f.versions, func(v version) bool {
-		hidden := v.hidden()
-		if hidden {
-			v.forget()
-		}
-		return hidden
-	}))
 	var outputs []*file
-	if len(kept) > 0 {
+	if kept := t.shed(f.versions); len(kept) > 0 {
 		outputs = append(outputs, t.newFile(kept, f.SSTable))
+		outputs[0].retryAt = t.rules.Retry(t.now / second)
 	}
 	t.replace([]*file{f}, outputs)
 }

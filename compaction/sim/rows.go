@@ -29,8 +29,8 @@ func (v version) hasValue() bool { return !v.deleted && !v.stripped }
 
 // A key is what the whole table knows of one sampled key.
 type key struct {
-	newest, deletedAt int64 // timestamps
-	live              bool
+	newest int64 // timestamp
+	live   bool
 	// values are the timestamps of its values in any file.
 	values []int64
 }
@@ -91,7 +91,6 @@ func (r *rows) write(stamp int64) version {
 			r.live--
 		}
 		if v.key.newest, v.key.live = stamp, !v.deleted; v.deleted {
-			v.key.deletedAt = stamp
 			return v
 		}
 	}
@@ -118,13 +117,13 @@ func (r *rows) expiry(stamp int64) int64 {
 	if r.TTL == 0 {
 		return never
 	}
-	return stamp + r.TTL.Microseconds()
+	return (stamp + r.TTL.Microseconds()) / second * second
 }
 
 // death returns when v was deleted or expires.
 func (r *rows) death(v version) int64 {
 	if v.deleted {
-		return v.stamp
+		return v.stamp / second * second
 	}
 	return r.expiry(v.stamp)
 }
@@ -139,7 +138,7 @@ func (r *rows) size(v version) float64 {
 
 // droppable reports whether v is dead, past its grace and hides no value.
 func (r *rows) droppable(v version) bool {
-	return r.death(v)+r.Grace.Microseconds() <= r.now &&
+	return max(r.death(v), v.stamp/second*second+r.Grace.Microseconds()) <= r.now &&
 		(v.key == nil || !slices.ContainsFunc(v.key.values, func(stamp int64) bool { return stamp < v.stamp }))
 }
 

@@ -7,49 +7,52 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb/compaction"
+	"github.com/ebbdb/ebb/internal/purge"
+	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/schema"
 )
 
-// never is later than any time in a run, and safe to add a duration to.
-const never = math.MaxInt64 / 2
+const (
+	second = int64(time.Second / time.Microsecond)
+	// never is later than any time in a run, and safe to add a duration to.
+	never = math.MaxInt64 / 2
+)
 
 // A file is an SSTable and the sampled versions in it, in token order.
 type file struct {
 	compaction.SSTable
 	versions []version
-	// Deletions and expiries in it happen from firstDeath to lastDeath, and take
-	// mortal bytes with them.
-	firstDeath, lastDeath int64
-	mortal                float64
-	immortal              bool // some value never expires
+	facts    purge.File
+	retryAt  int64 // the second before which no purge rewrites it again
 }
 
 // A table does to sampled files what the engine does to real ones.
 type table struct {
 	rows
-	files  []*file // by id
-	nextID uint64
-	// firstDelete is the earliest deletion whose victims no purge has removed.
-	firstDelete      int64
+	rules            purge.Rules
+	files            []*file // by id
+	nextID           uint64
 	flushSize        int64
 	flushed, written int64
 	disk, peakDisk   int64
 	described        []compaction.SSTable
 }
 
-func newTable(w Workload) *table { return &table{rows: newRows(w), nextID: 1, firstDelete: never} }
+func newTable(w Workload) *table {
+	options := schema.Options{GCGrace: int64(w.Grace / time.Second), PurgeWithin: int64(w.PurgeWithin / time.Second)}
+	return &table{rows: newRows(w), rules: purge.For(&schema.Table{Options: options}), nextID: 1}
+}
 
 func (t *table) flush(written int64, cut compaction.Cut) {
 	versions := t.memtable(written)
 	for _, v := range versions {
 		v.stored()
-		if v.deleted {
-			t.firstDelete = min(t.firstDelete, v.stamp)
-		}
 	}
-	before := t.written
-	t.replace(nil, t.cut(t.shed(versions), compaction.Plan{Cut: cut}))
-	t.flushSize = t.written - before
-	t.flushed += t.flushSize
+	before, files := t.written, t.cut(t.shed(versions), compaction.Plan{Cut: cut})
+	t.mark(files)
+	t.replace(nil, files)
+	bytes := t.written - before
+	t.flushed, t.flushSize = t.flushed+bytes, (3*cmp.Or(t.flushSize, bytes)+bytes)/4
 }
 
 func (t *table) execute(p compaction.Plan) {
@@ -138,36 +141,40 @@ func (t *table) fileLength(versions []version, cut compaction.Cut) int {
 
 // newFile makes a file of versions, with the run, level and tag of like.
 func (t *table) newFile(versions []version, like compaction.SSTable) *file {
-	f := &file{versions: slices.Clone(versions), firstDeath: never, SSTable: compaction.SSTable{
-		ID: t.nextID, Run: like.Run, Level: like.Level, Tag: like.Tag, Created: t.clock(),
-		MinToken: versions[0].token, MaxToken: versions[len(versions)-1].token, MinTimestamp: math.MaxInt64,
-	}}
-	t.nextID++
-	var size, values float64
-	firstExpiry, lastExpiry := int64(never), int64(0)
+	f := &file{versions: slices.Clone(versions), facts: purge.File{Hides: purge.NoReach, Hidden: purge.Unmarked}}
+	s := &f.facts.Stats
+	s.Summary = row.NewSummary()
+	s.MinToken, s.MaxToken = versions[0].token, versions[len(versions)-1].token
+	var size float64
 	for _, v := range versions {
-		f.MinTimestamp, f.MaxTimestamp = min(f.MinTimestamp, v.stamp), max(f.MaxTimestamp, v.stamp)
+		s.Add(t.stamp(v))
 		size += t.size(v)
-		death := t.death(v)
-		if death != never {
-			f.firstDeath, f.lastDeath, f.mortal = min(f.firstDeath, death), max(f.lastDeath, death), f.mortal+t.size(v)
+		stamps := int64(2) // a row marker and a cell
+		if v.deleted {
+			stamps = 1
 		}
-		if v.hasValue() {
-			values++
-			firstExpiry, lastExpiry = min(firstExpiry, death), max(lastExpiry, death)
+		if s.Stamps += stamps; !v.hasValue() {
+			s.Tombstones += stamps
+		} else if t.TTL > 0 {
+			s.Expiring += stamps
 		}
 	}
-	f.immortal = lastExpiry == never
-	if firstExpiry != never {
-		f.FirstExpiry, f.LastExpiry = time.UnixMicro(firstExpiry).UTC(), time.UnixMicro(lastExpiry).UTC()
+	scale := func(n int64) int64 { return int64(math.Ceil(float64(n) * t.weight)) }
+	f.SSTable = compaction.SSTable{
+		ID: t.nextID, Run: like.Run, Level: like.Level, Tag: like.Tag, Created: t.clock(), Bytes: int64(math.Ceil(size)),
+		MinToken: s.MinToken, MaxToken: s.MaxToken, MinTimestamp: s.MinTimestamp, MaxTimestamp: s.MaxTimestamp,
+		Partitions: scale(int64(len(versions))), Rows: scale(int64(len(versions))), Tombstones: scale(s.Tombstones),
 	}
-	f.Bytes, f.Partitions = int64(math.Ceil(size)), int64(math.Ceil(float64(len(versions))*t.weight))
-	f.Rows, f.Tombstones = int64(values*t.weight), int64((float64(len(versions))-values)*t.weight)
+	if s.Expiring > 0 {
+		f.FirstExpiry, f.LastExpiry = time.Unix(s.FirstExpiry, 0).UTC(), time.Unix(s.LastExpiry, 0).UTC()
+	}
+	t.nextID++
 	return f
 }
 
 // replace swaps inputs for outputs. For a moment the disk holds both.
 func (t *table) replace(inputs, outputs []*file) {
+	t.inherit(inputs, outputs)
 	for _, f := range outputs {
 		t.disk, t.written = t.disk+f.Bytes, t.written+f.Bytes
 	}
@@ -181,12 +188,8 @@ func (t *table) replace(inputs, outputs []*file) {
 // describe returns the files as a strategy sees them, valid until the next call.
 func (t *table) describe() []compaction.SSTable {
 	t.described = t.described[:0]
-	graceEnd := t.now - t.Grace.Microseconds()
 	for _, f := range t.files {
-		if f.firstDeath <= graceEnd {
-			past := float64(graceEnd-f.firstDeath+1) / float64(f.lastDeath-f.firstDeath+1)
-			f.Droppable = min(past, 1) * f.mortal / float64(max(f.Bytes, 1))
-		}
+		f.Droppable = t.rules.DeadShare(&f.facts, t.now/second, true)
 		t.described = append(t.described, f.SSTable)
 	}
 	return t.described
