@@ -1,0 +1,2 @@
+// Package enginetest tests compaction strategies on the real engine.
+package enginetest
