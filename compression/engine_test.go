@@ -42,7 +42,7 @@ func TestFilesKeepTheCodecThatWroteThem(t *testing.T) {
 	nothing := func(*ebb.DB, *ebb.Table) {}
 
 	must(session(customCodecs, func(db *ebb.DB, table *ebb.Table) {
-		for n, class := range []string{"S2Compressor", "ZstdCompressor"} {
+		for n, class := range []string{"LZWCompressor", "ZstdCompressor"} {
 			must(table.Alter(ctx, compressWith(class)))
 			b := db.NewBatch()
 			b.Insert(table, id.Is(int32(n)), body.Is(text))
@@ -50,7 +50,7 @@ func TestFilesKeepTheCodecThatWroteThem(t *testing.T) {
 			must(table.Flush(ctx))
 		}
 	}))
-	if err := session(nil, nothing); !errors.Is(err, compression.ErrUnknownCodec) || !strings.Contains(err.Error(), "S2Compressor") {
+	if err := session(nil, nothing); !errors.Is(err, compression.ErrUnknownCodec) || !strings.Contains(err.Error(), "LZWCompressor") {
 		t.Errorf("without the codec: %v", err)
 	}
 	must(session(customCodecs, func(_ *ebb.DB, table *ebb.Table) { must(table.Compact(ctx)) }))

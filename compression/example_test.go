@@ -1,13 +1,14 @@
 package compression_test
 
 import (
+	"bytes"
+	"compress/lzw"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"strings"
-
-	"github.com/klauspost/compress/s2"
 
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/compression"
@@ -15,27 +16,34 @@ import (
 	"github.com/ebbdb/ebb/vfs"
 )
 
-// s2Codec compresses with S2, which is not built in.
-type s2Codec struct{}
+// lzwCodec compresses with LZW, which is not built in.
+type lzwCodec struct{}
 
-func (s2Codec) Compress(dst, src []byte) ([]byte, error) {
-	return append(dst, s2.Encode(nil, src)...), nil
+func (lzwCodec) Compress(dst, src []byte) ([]byte, error) {
+	out := bytes.NewBuffer(dst)
+	w := lzw.NewWriter(out, lzw.LSB, 8)
+	_, err := w.Write(src)
+	err = errors.Join(err, w.Close())
+	return out.Bytes(), err
 }
 
-func (s2Codec) Decompress(dst, src []byte) error {
-	if n, err := s2.DecodedLen(src); err != nil || n != len(dst) {
-		return errors.New("s2: wrong length")
+func (lzwCodec) Decompress(dst, src []byte) error {
+	r := lzw.NewReader(bytes.NewReader(src), lzw.LSB, 8)
+	if _, err := io.ReadFull(r, dst); err != nil {
+		return err
 	}
-	_, err := s2.Decode(dst, src)
-	return err
+	if n, _ := r.Read(make([]byte, 1)); n > 0 {
+		return errors.New("lzw: the chunk is too long")
+	}
+	return r.Close()
 }
 
 var customCodecs = map[string]compression.Factory{
-	"S2Compressor": func(options map[string]string) (compression.Codec, error) {
+	"LZWCompressor": func(options map[string]string) (compression.Codec, error) {
 		if len(options) > 0 {
 			return nil, errors.New("it takes no options")
 		}
-		return s2Codec{}, nil
+		return lzwCodec{}, nil
 	},
 }
 
@@ -56,7 +64,7 @@ func ExampleCodec() {
 	defer func() { check(db.Close()) }()
 
 	id, body := ebb.Int("id"), ebb.Text("body")
-	notes, err := db.EnsureTable(ctx, "app.notes", ebb.PartitionBy(id), ebb.Columns(body), compressWith("S2Compressor"))
+	notes, err := db.EnsureTable(ctx, "app.notes", ebb.PartitionBy(id), ebb.Columns(body), compressWith("LZWCompressor"))
 	check(err)
 	b := db.NewBatch()
 	b.Insert(notes, id.Is(1), body.Is(strings.Repeat("ebb and flow ", 10_000)))
