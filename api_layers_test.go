@@ -1,0 +1,41 @@
+package ebb_test
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+const apiModule = "github.com/ebbdb/ebb"
+
+// apiGoList returns the lines that "go list" prints.
+func apiGoList(t *testing.T, args ...string) []string {
+	t.Helper()
+	out, err := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...).Output()
+	if err != nil || len(out) == 0 {
+		t.Fatalf("go list %q printed %q: %v", args, out, err)
+	}
+	return strings.Split(strings.TrimSpace(string(out)), "\n")
+}
+
+func TestRootLinksNoAdapter(t *testing.T) {
+	for _, path := range apiGoList(t, "-deps", ".") {
+		for _, banned := range []string{
+			"google.golang.org/grpc", "google.golang.org/protobuf", "github.com/hashicorp/go-plugin", "github.com/prometheus",
+			apiModule + "/cql", apiModule + "/metrics", apiModule + "/plugins",
+		} {
+			if strings.HasPrefix(path, banned) {
+				t.Errorf("the root package links %s", path)
+			}
+		}
+	}
+}
+
+func TestAdaptersUseOnlyWhatAnyProgramCould(t *testing.T) {
+	const format = `{{range .Imports}}{{$.ImportPath}} imports {{.}}{{"\n"}}{{end}}`
+	for _, line := range apiGoList(t, "-f", format, "./cql/...", "./metrics/...", "./plugins/...") {
+		if strings.Contains(line, " imports "+apiModule+"/internal") {
+			t.Error(line)
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package ebb_test
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"testing"
+
+	"github.com/ebbdb/ebb"
+)
+
+// apiCallWithZeros calls a function with a context and otherwise zero values, a variadic one both
+// with none and with one, and runs any iterator that it returns.
+func apiCallWithZeros(t *testing.T, name string, f reflect.Value) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			t.Errorf("%s panics: %v", name, cause)
+		}
+	}()
+	var args []reflect.Value
+	for in := range f.Type().Ins() {
+		if in == reflect.TypeFor[context.Context]() {
+			args = append(args, reflect.ValueOf(t.Context()))
+		} else {
+			args = append(args, reflect.Zero(in))
+		}
+	}
+	calls := [][]reflect.Value{args}
+	if last := len(args) - 1; f.Type().IsVariadic() {
+		calls = [][]reflect.Value{args[:last], append(args[:last:last], reflect.Zero(args[last].Type().Elem()))}
+	}
+	for _, args := range calls {
+		for _, result := range f.Call(args) {
+			if result.Kind() == reflect.Func && result.Type().CanSeq2() {
+				for range result.Seq2() {
+				}
+			}
+		}
+	}
+}
+
+func apiCallEveryMethod(t *testing.T, state string, receiver func() any) {
+	for method := range reflect.TypeOf(receiver()).Methods() {
+		if r := receiver(); method.Name != "Step" { // which only tests have
+			apiCallWithZeros(t, fmt.Sprintf("%s of a %s %T", method.Name, state, r), reflect.ValueOf(r).Method(method.Index))
+		}
+	}
+}
+
+func TestZeroArgumentsNeverPanic(t *testing.T) {
+	for _, receiver := range []func(*apiDB) any{
+		func(db *apiDB) any { return db.DB },
+		func(db *apiDB) any { return db.NewBatch() },
+		func(db *apiDB) any { return db.NewBatch().Insert(db.plain(), apiP.Is(0), apiC.Is(0)) },
+		func(db *apiDB) any { return db.plain() },
+		func(db *apiDB) any { return db.plain().Scan() },
+		func(db *apiDB) any { return db.plain().Partition(apiP.Is(0)) },
+	} {
+		apiCallEveryMethod(t, "usable", func() any { return receiver(apiOpen(t)) })
+		apiCallEveryMethod(t, "closed", func() any {
+			db := apiOpen(t)
+			defer func() { db.must(db.Close()) }()
+			return receiver(db)
+		})
+	}
+	for _, column := range []any{apiV, ebb.Varint("x"), ebb.List("x", ebb.Int), ebb.Set("x", ebb.Decimal), ebb.Map("x", ebb.Inet, ebb.Blob)} {
+		apiCallEveryMethod(t, "usable", func() any { return column })
+	}
+	for i, f := range []any{ebb.Raw, ebb.Frozen[int], ebb.PartitionBy, ebb.Configure} {
+		apiCallWithZeros(t, fmt.Sprint("function ", i), reflect.ValueOf(f))
+	}
+}
+
+func TestZeroValuesNeverPanic(t *testing.T) {
+	for _, zero := range []any{
+		ebb.Query{}, ebb.Write{}, ebb.Column[int]{}, ebb.ListColumn[int]{}, ebb.SetColumn[int]{}, ebb.MapColumn[int, int]{}, ebb.RawColumn{},
+	} {
+		apiCallEveryMethod(t, "zero", func() any { return zero })
+	}
+	for _, zero := range []any{(*ebb.Row)(nil), new(ebb.Row), new(ebb.Cursor), new(ebb.Snapshot), new(ebb.TableMetrics)} {
+		apiCallEveryMethod(t, "zero", func() any { return zero })
+	}
+	apiCallEveryMethod(t, "zero", func() any { return new(ebb.Batch) })
+}
