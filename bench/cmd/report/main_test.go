@@ -1,0 +1,45 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const saved = `goos: linux
+BenchmarkMixed/workload=A/engine=ebb-2     1  100 ns/op  5 table-B/row
+BenchmarkMixed/workload=A/engine=pebble-2  1  900 ns/op  4 table-B/row
+BenchmarkMixed/workload=A/engine=badger-2  1  600 ns/op
+PASS
+BenchmarkMixed/workload=A/engine=ebb-2     1  200 ns/op
+BenchmarkMixed/workload=A/engine=ebb-2     1  9000 ns/op
+BenchmarkAlone/engine=ebb-2                1  7.5 ns/op
+`
+
+func TestReportIsRebuiltFromSavedResults(t *testing.T) {
+	*from, *out = filepath.Join(t.TempDir(), "saved.txt"), filepath.Join(t.TempDir(), "report")
+	if err := os.WriteFile(*from, []byte(saved), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	if err := report(); err != nil {
+		t.Fatal(err)
+	}
+	for extension, wants := range map[string][]string{
+		".md":  {"| Mixed/workload=A | 200 | 900 | 600 | 3.00 | 3 |", "| Mixed/workload=A | 5 | 4 |  | 0.80 | 1 |", "| Alone | 7.5 |  |  |  | 1 |"},
+		".svg": {"Mixed/workload=A", "3.0×"},
+	} {
+		got, err := os.ReadFile(*out + extension)
+		for _, want := range wants {
+			if !strings.Contains(string(got), want) {
+				t.Errorf("%s lacks %q (error %v):\n%s", extension, want, err, got)
+			}
+		}
+	}
+}
+
+func TestOutputWithNoResultsIsRefused(t *testing.T) {
+	if _, err := parse(strings.NewReader("FAIL\n"), "saved.txt"); err == nil {
+		t.Fatal("no error")
+	}
+}

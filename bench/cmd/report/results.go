@@ -1,0 +1,149 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jedib0t/go-pretty/v6/table"
+	"golang.org/x/perf/benchfmt"
+)
+
+const (
+	ebb      = "ebb"
+	timeUnit = "ns/op"
+)
+
+// A series is one measure of one benchmark, by engine. Less is better in every unit.
+type series struct {
+	benchmark, unit string
+	samples         map[string][]float64
+}
+
+// results are in the order in which they first appeared.
+type results struct {
+	engines []string
+	series  []series
+}
+
+func parse(raw io.Reader, name string) (*results, error) {
+	all, reader := &results{}, benchfmt.NewReader(raw, name)
+	var records []*benchfmt.Result
+	cores := map[string]bool{}
+	for reader.Scan() {
+		switch record := reader.Result().(type) {
+		case *benchfmt.SyntaxError:
+			return nil, record
+		case *benchfmt.Result:
+			_, _, n := splitName(record.Name)
+			records, cores[n] = append(records, record.Clone()), true
+		}
+	}
+	for _, record := range records {
+		benchmark, engine, n := splitName(record.Name)
+		if len(cores) > 1 {
+			benchmark += "/cpu=" + n
+		}
+		for _, v := range record.Values {
+			if v.OrigUnit != "" { // the reader has turned nanoseconds into seconds
+				v.Value, v.Unit = v.OrigValue, v.OrigUnit
+			}
+			all.add(benchmark, v.Unit, engine, v.Value)
+		}
+	}
+	if len(all.series) == 0 {
+		return nil, cmp.Or(reader.Err(), fmt.Errorf("%s has no benchmark results", name))
+	}
+	return all, reader.Err()
+}
+
+// splitName takes apart a name such as Mixed/workload=A/engine=ebb-2.
+func splitName(name benchfmt.Name) (benchmark, engine, cores string) {
+	base, parts := name.Parts()
+	benchmark, engine, cores = string(base), ebb, "1"
+	for _, part := range parts {
+		if rest, ok := strings.CutPrefix(string(part), "/engine="); ok {
+			engine = rest
+		} else if rest, ok := strings.CutPrefix(string(part), "-"); ok {
+			cores = rest
+		} else {
+			benchmark += string(part)
+		}
+	}
+	return benchmark, engine, cores
+}
+
+func (r *results) add(benchmark, unit, engine string, value float64) {
+	if !slices.Contains(r.engines, engine) {
+		r.engines = append(r.engines, engine)
+	}
+	i := slices.IndexFunc(r.series, func(s series) bool { return s.benchmark == benchmark && s.unit == unit })
+	if i < 0 {
+		i, r.series = len(r.series), append(r.series, series{benchmark, unit, map[string][]float64{}})
+	}
+	r.series[i].samples[engine] = append(r.series[i].samples[engine], value)
+}
+
+// median is NaN for an engine that did not run.
+func (s series) median(engine string) float64 {
+	sorted := slices.Sorted(slices.Values(s.samples[engine]))
+	if len(sorted) == 0 {
+		return math.NaN()
+	}
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// lead returns the better peer's median over Ebb's, if there is such a number.
+func (s series) lead() (float64, bool) {
+	best := math.Inf(1)
+	for engine := range s.samples {
+		if engine != ebb {
+			best = min(best, s.median(engine))
+		}
+	}
+	lead := best / s.median(ebb)
+	return lead, !math.IsNaN(lead) && !math.IsInf(lead, 0)
+}
+
+// markdown returns a table for each unit.
+func (r *results) markdown() string {
+	var units []string
+	tables := map[string]table.Writer{}
+	for _, s := range r.series {
+		if tables[s.unit] == nil {
+			header := table.Row{s.unit}
+			for _, engine := range r.engines {
+				header = append(header, engine)
+			}
+			units, tables[s.unit] = append(units, s.unit), table.NewWriter()
+			tables[s.unit].AppendHeader(append(header, "better peer / ebb", "runs"))
+		}
+		row, ratio := table.Row{s.benchmark}, ""
+		for _, engine := range r.engines {
+			row = append(row, figure(s.median(engine)))
+		}
+		if lead, ok := s.lead(); ok {
+			ratio = fmt.Sprintf("%.2f", lead)
+		}
+		tables[s.unit].AppendRow(append(row, ratio, len(s.samples[ebb])))
+	}
+	var parts []string
+	for _, unit := range units {
+		parts = append(parts, tables[unit].RenderMarkdown()+"\n")
+	}
+	return strings.Join(parts, "\n")
+}
+
+func figure(x float64) string {
+	switch {
+	case math.IsNaN(x):
+		return ""
+	case x >= 100:
+		return strconv.FormatFloat(x, 'f', 0, 64)
+	}
+	return strconv.FormatFloat(x, 'g', 3, 64)
+}
