@@ -1,0 +1,113 @@
+package bench_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/bench/internal/workload"
+	"github.com/ebbdb/ebb/vfs"
+)
+
+var (
+	mostSSTables = flag.Int("sstables", 1000, "SSTables at the larger size of ScaleSSTables")
+	mostTables   = flag.Int("tables", 1000, "tables at the larger size of ScaleTables")
+)
+
+// A stopwatch runs one phase of a benchmark and adds up its time.
+type stopwatch func(phase string, work func())
+
+// scale runs work on n items and on a tenth as many, and reports each phase's time per item. A
+// quadratic cost shows as ten times as much. The files are in memory, so that syncs hide nothing.
+func scale(b *testing.B, n int, work func(s *store, n int64, timed stopwatch)) {
+	for _, n := range []int{max(n/10, 2), max(n/10, 2) * 10} {
+		b.Run(fmt.Sprint("n=", n), func(b *testing.B) {
+			spent := map[string]time.Duration{}
+			for b.Loop() {
+				s := newStore(b, ebb.WithFS(vfs.NewMem()))
+				work(s, int64(n), func(phase string, work func()) {
+					start := time.Now()
+					work()
+					spent[phase] += time.Since(start)
+				})
+				s.check(s.Close())
+			}
+			b.ReportMetric(0, "ns/op")
+			for phase, d := range spent {
+				b.ReportMetric(float64(d)/float64(b.N*n), phase+"-ns/item")
+			}
+		})
+	}
+}
+
+// each returns work that visits the numbers below n, in a fixed random order.
+func each(n int64, visit func(int64)) func() {
+	order := rand.New(rand.NewPCG(1, 2)).Perm(int(n))
+	return func() {
+		for _, i := range order {
+			visit(int64(i))
+		}
+	}
+}
+
+// BenchmarkScalePartition writes one partition's rows in random order.
+func BenchmarkScalePartition(b *testing.B) {
+	scale(b, workload.Rows()/10, func(s *store, n int64, timed stopwatch) {
+		t := s.table("t")
+		timed("write", each(n, func(i int64) { s.put(t, 0, i) }))
+		timed("flush", func() { s.check(t.Flush(b.Context())) })
+		timed("read", each(n, func(i int64) { s.expect(t, 0, i, true) }))
+	})
+}
+
+// BenchmarkScaleRangeTombstones deletes ranges of one partition, and reads after each.
+func BenchmarkScaleRangeTombstones(b *testing.B) {
+	scale(b, workload.Rows()/100, func(s *store, n int64, timed stopwatch) {
+		t := s.table("t")
+		each(2*n, func(i int64) { s.put(t, 0, i) })()
+		read := func(i int64) {
+			s.expect(t, 0, 2*i, false)
+			s.expect(t, 0, 2*i+1, true)
+		}
+		timed("delete", each(n, func(i int64) {
+			s.batch.Delete(t, partition.Is(0), position.AtLeast(2*i), position.Below(2*i+1))
+			s.commit()
+			read(i)
+		}))
+		timed("flush", func() { s.check(t.Flush(b.Context())) })
+		timed("read", each(n, read))
+	})
+}
+
+// BenchmarkScaleSSTables flushes one table again and again, reads each file, and merges them all.
+func BenchmarkScaleSSTables(b *testing.B) {
+	scale(b, *mostSSTables, func(s *store, n int64, timed stopwatch) {
+		t := s.table("t", uncompacted)
+		timed("flush", each(n, func(i int64) {
+			s.put(t, i, 0)
+			s.check(t.Flush(b.Context()))
+		}))
+		if files := len(t.Metrics().Files); int64(files) != n {
+			s.b.Fatalf("there are %d files", files)
+		}
+		timed("read", each(n, func(i int64) { s.expect(t, i, 0, true) }))
+		timed("compact", func() { s.check(t.Compact(b.Context())) })
+		if rows := s.count(t.Scan()); rows != n {
+			s.b.Fatalf("there are %d rows", rows)
+		}
+	})
+}
+
+// BenchmarkScaleTables creates tables, and writes, flushes and reads a row in each.
+func BenchmarkScaleTables(b *testing.B) {
+	scale(b, *mostTables, func(s *store, n int64, timed stopwatch) {
+		tables := make([]*ebb.Table, n)
+		timed("create", each(n, func(i int64) { tables[i] = s.table(fmt.Sprint("t", i)) }))
+		timed("write", each(n, func(i int64) { s.put(tables[i], i, 0) }))
+		timed("flush", func() { s.check(s.Flush(b.Context())) })
+		timed("read", each(n, func(i int64) { s.expect(tables[i], i, 0, true) }))
+	})
+}
