@@ -2,9 +2,11 @@ package ebb_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"testing"
+	"time"
 
 	"github.com/ebbdb/ebb"
 )
@@ -66,7 +68,7 @@ func TestZeroArgumentsNeverPanic(t *testing.T) {
 	for _, column := range []any{apiV, ebb.Varint("x"), ebb.List("x", ebb.Int), ebb.Set("x", ebb.Decimal), ebb.Map("x", ebb.Inet, ebb.Blob)} {
 		apiCallEveryMethod(t, "usable", func() any { return column })
 	}
-	for i, f := range []any{ebb.Raw, ebb.Frozen[int], ebb.PartitionBy, ebb.Configure} {
+	for i, f := range []any{ebb.Raw, ebb.Frozen[int], ebb.List[int], ebb.Set[int], ebb.Map[int, int], ebb.PartitionBy, ebb.Configure} {
 		apiCallWithZeros(t, fmt.Sprint("function ", i), reflect.ValueOf(f))
 	}
 }
@@ -81,4 +83,25 @@ func TestZeroValuesNeverPanic(t *testing.T) {
 		apiCallEveryMethod(t, "zero", func() any { return zero })
 	}
 	apiCallEveryMethod(t, "zero", func() any { return new(ebb.Batch) })
+}
+
+func TestCloseAfterAFailedCallIsHarmless(t *testing.T) {
+	db, _ := ebb.Open("")
+	if err := db.Close(); !errors.Is(err, ebb.ErrClosed) {
+		t.Errorf("closing no database: %v", err)
+	}
+	s, _ := apiOpen(t).Snapshot(nil)
+	s.Close()
+}
+
+func TestATimeOfDayLiesWithinADay(t *testing.T) {
+	db, at := apiOpen(t), ebb.Time("at")
+	table, err := db.EnsureTable(t.Context(), "k.times", ebb.PartitionBy(apiP), ebb.Columns(at))
+	db.must(err)
+	for d, valid := range map[time.Duration]bool{-1: false, 0: true, 24*time.Hour - 1: true, 24 * time.Hour: false} {
+		b := db.NewBatch()
+		if b.Insert(table, apiP.Is(0), at.Is(d)); errors.Is(b.Err(), ebb.ErrInvalid) == valid {
+			t.Errorf("%v: %v", d, b.Err())
+		}
+	}
 }

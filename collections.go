@@ -26,18 +26,18 @@ type MapColumn[K comparable, V any] struct {
 
 // List returns a column of lists, as in List("scores", Int). Each element is a cell of its own.
 func List[T any](name string, of func(string) Column[T]) ListColumn[T] {
-	return ListColumn[T]{sequence(name, schema.List, of(name))}
+	return ListColumn[T]{sequence(name, schema.List, elementOf(of))}
 }
 
 // Set returns a column of sets, as in Set("tags", Text). Each element is a cell of its own.
 func Set[T any](name string, of func(string) Column[T]) SetColumn[T] {
-	element := of(name)
+	element := elementOf(of)
 	return SetColumn[T]{sequence(name, schema.Set, element), element}
 }
 
 // Map returns a column of maps, as in Map("limits", Text, Int). Each entry is a cell of its own.
 func Map[K comparable, V any](name string, keys func(string) Column[K], values func(string) Column[V]) MapColumn[K, V] {
-	key, value := keys(name), values(name)
+	key, value := elementOf(keys), elementOf(values)
 	h := collectionHandle(name, schema.Map, key.h, value.h)
 	return MapColumn[K, V]{key: key, Column: Column[map[K]V]{column: column{h: h}, codec: &codec[map[K]V]{
 		encode: func(m map[K]V) payload {
@@ -56,6 +56,14 @@ func Map[K comparable, V any](name string, keys func(string) Column[K], values f
 			return m
 		},
 	}}}
+}
+
+// elementOf returns the zero Column for a nil function, which gives a type that no table accepts.
+func elementOf[T any](of func(string) Column[T]) Column[T] {
+	if of == nil {
+		return Column[T]{}
+	}
+	return of("")
 }
 
 func collectionHandle(name string, kind schema.Kind, elements ...*handle) *handle {

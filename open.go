@@ -182,6 +182,9 @@ func (db *DB) start(next commitlog.Position) (err error) {
 // Close stops background work, flushes every table and unlocks the directory. Calls under way end
 // with [ErrClosed]. If it fails, the database is closed all the same, and its log has what it had.
 func (db *DB) Close() error {
+	if db == nil {
+		return ErrClosed
+	}
 	db.mu.Lock()
 	closed := db.closing.Err() != nil
 	db.cancel(ErrClosed)

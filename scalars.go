@@ -31,7 +31,7 @@ func number[T any](name string, kind schema.Kind, encode func(T) payload, fromWo
 	return c
 }
 
-func integer[T ~int8 | ~int16 | ~int32 | ~int64](name string, kind schema.Kind) Column[T] {
+func integer[T int8 | int16 | int32 | int64](name string, kind schema.Kind) Column[T] {
 	return number(name, kind, func(n T) payload { return payload{lo: uint64(n)} }, func(word int64) T { return T(word) })
 }
 
@@ -141,7 +141,14 @@ func Date(name string) Column[time.Time] {
 }
 
 // Time returns a column of times of day, as the time since midnight.
-func Time(name string) Column[time.Duration] { return integer[time.Duration](name, schema.Time) }
+func Time(name string) Column[time.Duration] {
+	return number(name, schema.Time, func(d time.Duration) payload {
+		if d < 0 || d >= 24*time.Hour {
+			return unusable("%v is no time of day", d)
+		}
+		return payload{lo: uint64(d)}
+	}, func(word int64) time.Duration { return time.Duration(word) })
+}
 
 // Interval is a value of CQL's duration type. Its parts must not differ in sign.
 type Interval struct {

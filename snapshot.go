@@ -64,6 +64,9 @@ func (s *Snapshot) add(t *tree.Tree) error {
 
 // Close lets go of the snapshot. Queries that are running on it go on.
 func (s *Snapshot) Close() {
+	if s == nil {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, v := range s.versions {
