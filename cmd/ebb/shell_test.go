@@ -107,6 +107,7 @@ func TestThePrompt(t *testing.T) {
 	answer("\x1b[A", "(1 row)") // the up arrow recalls the whole statement
 	answer("select * form notes;", "         ^")
 	d.say("select 'open\r", "... ")
+	d.say("z", "z") // the editor shows its prompt before it takes Ctrl-C as a key, but echoes only after
 	d.say("\x03", "^C")
 	d.say("", prompt)
 	answer("help ttl", "PURGE")
