@@ -23,6 +23,7 @@ type commands struct {
 	Import importCommand `cmd:"" help:"Write the rows of a CSV file to a table."`
 	Export exportCommand `cmd:"" help:"Write a table as CSV."`
 	Stats  statsCommand  `cmd:"" help:"Show the sizes, dead data and SSTables of tables."`
+	Serve  serveCommand  `cmd:"" help:"Serve a database to Cassandra's drivers. It creates DIR if need be."`
 
 	Backup  backupCommand  `cmd:"" help:"Copy a database into a new directory, by hard links where it can."`
 	Changes changesCommand `cmd:"" help:"Print the change feed of a table as JSON lines."`

@@ -1,0 +1,96 @@
+//go:build unix
+
+package main
+
+import (
+	"bufio"
+	"io"
+	"net/http"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
+
+	"github.com/ebbdb/ebb/cql/server"
+)
+
+func TestServe(t *testing.T) {
+	ok := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	dir, users := filepath.Join(t.TempDir(), "db"), filepath.Join(t.TempDir(), "users")
+	ok(os.WriteFile(users, []byte("# staff\r\nann:s3:cret\r\n"), 0o600))
+	serve := exec.CommandContext(t.Context(), "ebb", "serve", dir, "--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0", "--password-file", users)
+	stderr, err := serve.StderrPipe()
+	ok(err)
+	ok(serve.Start())
+	lines := bufio.NewScanner(stderr)
+	announced := func(prefix string) string {
+		lines.Scan()
+		rest, found := strings.CutPrefix(lines.Text(), prefix)
+		if !found {
+			t.Fatalf("got %q, want %q", lines.Text(), prefix)
+		}
+		return rest
+	}
+	url := announced("metrics at ")
+	address, err := netip.ParseAddrPort(announced("listening on "))
+	ok(err)
+
+	cluster := gocql.NewCluster("127.0.0.1")
+	cluster.Port = int(address.Port())
+	cluster.Authenticator = gocql.PasswordAuthenticator{Username: "ann", Password: "s3"}
+	if _, err := cluster.CreateSession(); err == nil {
+		t.Error("a wrong password got in")
+	}
+	cluster.Authenticator = gocql.PasswordAuthenticator{Username: "ann", Password: "s3:cret"}
+	session, err := cluster.CreateSession()
+	ok(err)
+	defer session.Close()
+	for _, statement := range []string{
+		// Without a log, only a clean close keeps the row.
+		"CREATE KEYSPACE ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1} AND durable_writes = false",
+		"CREATE TABLE ks.tides (k int PRIMARY KEY)",
+		"INSERT INTO ks.tides (k) VALUES (42)",
+	} {
+		ok(session.Query(statement).Exec())
+	}
+
+	response, err := http.Get(url)
+	ok(err)
+	defer response.Body.Close()
+	if series, err := io.ReadAll(response.Body); err != nil || !strings.Contains(string(series), "tides") {
+		t.Errorf("the metrics lack the table: %v\n%s", err, series)
+	}
+
+	ok(serve.Process.Signal(syscall.SIGTERM))
+	ok(serve.Wait())
+	if rows, err := exec.Command("ebb", "export", dir, "ks.tides").Output(); err != nil || !strings.Contains(string(rows), "42") {
+		t.Errorf("after SIGTERM the table has %q: %v", rows, err)
+	}
+}
+
+// The addresses are only vetted: nothing here opens a socket.
+func TestServeRefusesExposedAddresses(t *testing.T) {
+	for _, c := range []serveCommand{{Listen: ":9042"}, {Listen: ""}, {Listen: "192.0.2.1:9042"}, {Listen: "127.0.0.1:0", Metrics: ":9100"}} {
+		if _, _, err := c.addresses(server.Config{}); err == nil || !strings.Contains(err.Error(), "--allow-insecure") {
+			t.Errorf("--listen %q --metrics %q gave %v", c.Listen, c.Metrics, err)
+		}
+		c.AllowInsecure = true
+		config, err := c.config()
+		if err == nil {
+			_, _, err = c.addresses(config)
+		}
+		if err != nil {
+			t.Errorf("with --allow-insecure: %v", err)
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package server
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	cqlVersion = "3.4.7"
+	// Drivers send a password only to an authenticator that they know by name.
+	authenticator = "org.apache.cassandra.auth.PasswordAuthenticator"
+)
+
+// control answers a request that is about the connection itself.
+func (c *conn) control(e *encoder, r *request) error {
+	switch {
+	case r.op == opOptions:
+		e.begin(opSupported)
+		e.short(2)
+		e.string("CQL_VERSION")
+		e.strings(cqlVersion)
+		e.string("COMPRESSION")
+		e.strings()
+		return nil
+	case r.op == opStartup && c.phase == connected:
+		return c.startup(e, r.options)
+	case r.op == opAuthResponse && c.phase == challenged:
+		return c.login(e, string(r.token))
+	case r.op == opRegister && c.phase == ready:
+		c.register(e, r.events)
+		return nil
+	case c.phase == connected:
+		return refuse(codeProtocol, "unexpected request: STARTUP comes first")
+	case c.phase == challenged:
+		return refuse(codeProtocol, "unexpected request: this server needs a user and a password first")
+	default:
+		return refuse(codeProtocol, "unexpected request: the connection is already started")
+	}
+}
+
+func (c *conn) startup(e *encoder, options map[string]string) error {
+	switch {
+	case options["COMPRESSION"] != "":
+		return refuse(codeProtocol, "this server offers no compression")
+	case c.Authenticate != nil:
+		c.phase = challenged
+		e.begin(opAuthenticate)
+		e.string(authenticator)
+	default:
+		c.admit()
+		e.begin(opReady)
+	}
+	return nil
+}
+
+// login checks a SASL PLAIN token: an identity to assume, which is ignored, the user and the password.
+func (c *conn) login(e *encoder, token string) error {
+	parts := strings.SplitN(token, "\x00", 3)
+	if len(parts) != 3 || !c.Authenticate(parts[1], parts[2]) {
+		// The user stays out of the log too, since it may be a misplaced password.
+		c.Logger.Warn("a login failed", "client", c.socket.RemoteAddr())
+		return refuse(codeCredentials, "the user or the password is wrong")
+	}
+	c.admit()
+	e.begin(opAuthSuccess)
+	e.bytes(nil)
+	return nil
+}
+
+func (c *conn) admit() {
+	c.phase = ready
+	c.stalled.Stop()
+}
+
+func (c *conn) register(e *encoder, events []string) {
+	if slices.Contains(events, statusEvent) {
+		c.announceUp()
+	}
+	if !c.watching && slices.Contains(events, schemaEvent) {
+		c.watching = true
+		known := c.db.Schema()
+		c.work.Go(func() { c.watchSchema(known) })
+	}
+	e.begin(opReady)
+}

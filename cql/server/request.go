@@ -1,0 +1,146 @@
+package server
+
+import "github.com/ebbdb/ebb/cql"
+
+// request is a decoded frame. Its opcode says which fields are set.
+type request struct {
+	op      opcode
+	call                      // QUERY, PREPARE, EXECUTE
+	batch   []call            // BATCH
+	kind    cql.BatchKind     // BATCH
+	options map[string]string // STARTUP
+	token   []byte            // AUTH_RESPONSE
+	events  []string          // REGISTER
+}
+
+// call is a statement with what it is given.
+type call struct {
+	statement  string // its text, or its id if isPrepared
+	isPrepared bool
+	params     cql.Params
+}
+
+// The flags of QUERY, EXECUTE and BATCH.
+const (
+	hasValues      = 0x01
+	hasPageSize    = 0x04
+	hasPagingState = 0x08
+	hasSerial      = 0x10
+	hasTimestamp   = 0x20
+	hasNames       = 0x40
+)
+
+// decodeRequest returns a request whose values alias body.
+func decodeRequest(h header, body []byte) (request, error) {
+	d, r := decoder{rest: body}, request{op: h.op}
+	if h.flags&frameCompressed != 0 {
+		d.fail("it is compressed, and this server offers no compression")
+	}
+	if h.flags&frameHasPayload != 0 {
+		for range d.count(6) {
+			d.string()
+			d.bytes()
+		}
+	}
+	switch h.op {
+	case opOptions:
+	case opStartup:
+		r.options = map[string]string{}
+		for range d.count(4) {
+			key := d.string()
+			r.options[key] = d.string()
+		}
+	case opAuthResponse:
+		r.token = d.bytes()
+	case opRegister:
+		for range d.count(2) {
+			r.events = append(r.events, d.string())
+		}
+	case opPrepare:
+		r.statement = d.longString()
+	case opQuery, opExecute:
+		r.call = d.statement(h.op == opExecute)
+		d.params(&r.params)
+	case opBatch:
+		r.kind, r.batch = d.batch()
+	default:
+		d.fail("%#02x is not the opcode of a request", byte(h.op))
+	}
+	return r, d.err
+}
+
+func (d *decoder) statement(isPrepared bool) call {
+	if isPrepared {
+		return call{statement: d.string(), isPrepared: true}
+	}
+	return call{statement: d.longString()}
+}
+
+// flags passes over the consistency level, since the one copy satisfies them all.
+func (d *decoder) flags() byte {
+	d.short()
+	return d.byte()
+}
+
+func (d *decoder) params(p *cql.Params) {
+	flags := d.flags()
+	if flags&hasValues != 0 {
+		d.values(p, flags&hasNames != 0)
+	}
+	if flags&hasPageSize != 0 {
+		p.PageSize = d.int()
+	}
+	if flags&hasPagingState != 0 {
+		p.PagingState = d.bytes()
+	}
+	p.Timestamp, p.HasTimestamp = d.timestamp(flags)
+}
+
+// timestamp passes over the serial consistency that may come first.
+func (d *decoder) timestamp(flags byte) (micros int64, ok bool) {
+	if flags&hasSerial != 0 {
+		d.short()
+	}
+	if flags&hasTimestamp == 0 {
+		return 0, false
+	}
+	return d.long(), true
+}
+
+func (d *decoder) values(p *cql.Params, named bool) {
+	p.Values = make([][]byte, d.count(4))
+	for i := range p.Values {
+		if named {
+			p.Names = append(p.Names, d.string())
+		}
+		var unset bool
+		if p.Values[i], unset = d.value(); unset {
+			if p.Unset == nil {
+				p.Unset = make([]bool, len(p.Values))
+			}
+			p.Unset[i] = true
+		}
+	}
+}
+
+func (d *decoder) batch() (cql.BatchKind, []call) {
+	kind := cql.BatchKind(d.byte())
+	calls := make([]call, d.count(5))
+	for i := range calls {
+		form := d.byte()
+		if form > 1 {
+			d.fail("%d is not a kind of batch entry", form)
+		}
+		calls[i] = d.statement(form == 1)
+		d.values(&calls[i].params, false)
+	}
+	flags := d.flags()
+	if flags&hasNames != 0 {
+		d.fail("the values of a batch cannot have names")
+	}
+	timestamp, ok := d.timestamp(flags)
+	for i := range calls {
+		calls[i].params.Timestamp, calls[i].params.HasTimestamp = timestamp, ok
+	}
+	return kind, calls
+}

@@ -1,0 +1,170 @@
+// Package server serves an Ebb database to Cassandra's drivers, over version 4 of the native
+// protocol. docs/server.md describes what it supports and its limits.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/cql"
+)
+
+// ErrExposed means that other machines could reach an address, and that nothing protects it.
+var ErrExposed = errors.New("an address other than loopback needs both passwords and TLS")
+
+// Config says whom a server lets in, and what they see. The zero value serves anyone on loopback.
+type Config struct {
+	// Authenticate, if not nil, decides who may connect. It is called concurrently.
+	// Those it admits may run any statement.
+	Authenticate func(user, password string) bool
+	// TLS, if not nil, is required of every connection.
+	TLS *tls.Config
+	// AllowInsecure permits an address other than loopback without both Authenticate and TLS.
+	AllowInsecure bool
+	// Unmask shows masked columns in the clear to every client.
+	Unmask bool
+	// Logger, if not nil, is told of failed logins, dropped clients and failures of the database.
+	// It is given no statement and no password.
+	Logger *slog.Logger
+}
+
+// Check returns [ErrExposed] if [Serve] would refuse a listener at addr. It lets a program find that
+// out before it listens. Unix sockets count as loopback.
+func (c Config) Check(addr net.Addr) error {
+	local := addr.Network() == "unix" || addrPort(addr).Addr().IsLoopback()
+	if local || c.AllowInsecure || c.Authenticate != nil && c.TLS != nil {
+		return nil
+	}
+	return fmt.Errorf("cannot serve on %s: %w", addr, ErrExposed)
+}
+
+// addrPort returns the zero value for an address that is not IP.
+func addrPort(addr net.Addr) netip.AddrPort {
+	parsed, _ := netip.ParseAddrPort(addr.String())
+	return parsed
+}
+
+// limits bound what clients can take. Only connections and the prepared statements are shared, so
+// that a client that uses up the rest holds up nobody else.
+type limits struct {
+	connections   int
+	loginFrame    int // bytes in a request before the connection is ready
+	frame         int // bytes in any other
+	inFlight      int // unanswered requests on a connection
+	inFlightBytes int // their bodies
+	running       int // those of them that run at once
+	reply         int // bytes in a reply
+	smallReply    int // bytes above which a connection builds one reply at a time
+	prepared      int // statements
+	preparedBytes int // their text
+
+	stall time.Duration // to log in, to finish a frame, or to take a reply
+	grace time.Duration // for requests to finish when their connection is closing
+}
+
+var defaultLimits = limits{
+	connections:   1024,
+	loginFrame:    64 << 10,
+	frame:         16 << 20,
+	inFlight:      4096,
+	inFlightBytes: 32 << 20,
+	running:       128,
+	reply:         32 << 20,
+	smallReply:    256 << 10,
+	prepared:      10_000,
+	preparedBytes: 16 << 20,
+	stall:         30 * time.Second,
+	grace:         10 * time.Second,
+}
+
+type server struct {
+	Config
+	limits     limits
+	db         *ebb.DB
+	sessions   cql.Config
+	statements *statements
+}
+
+// Serve answers the clients of listener until ctx ends, and then returns nil; or until the listener
+// fails. Either way it closes the listener and gives running requests ten seconds to finish. Once it
+// has returned, nothing of it uses db, which stays open.
+func Serve(ctx context.Context, db *ebb.DB, listener net.Listener, config Config) error {
+	return serve(ctx, db, listener, config, defaultLimits)
+}
+
+func serve(ctx context.Context, db *ebb.DB, listener net.Listener, config Config, limits limits) error {
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	defer listener.Close()
+	if err := config.Check(listener.Addr()); err != nil {
+		return err
+	}
+	s, err := newServer(db, config, limits)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+
+	var admitted, refused atomic.Int64
+	for {
+		socket, err := s.accept(ctx, listener)
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return nil
+		case err != nil:
+			return err
+		case admitted.Load() < int64(limits.connections):
+			admitted.Add(1)
+			clients.Go(func() { defer admitted.Add(-1); s.serveConn(ctx, socket, connected) })
+		case refused.Load() < maxRefusals:
+			refused.Add(1)
+			clients.Go(func() { defer refused.Add(-1); s.serveConn(ctx, socket, surplus) })
+		default:
+			_ = socket.Close()
+		}
+	}
+}
+
+// maxRefusals is how many connections past the limit are kept long enough to be told why.
+const maxRefusals = 64
+
+func newServer(db *ebb.DB, config Config, limits limits) (*server, error) {
+	if config.Logger == nil {
+		config.Logger = slog.New(slog.DiscardHandler)
+	}
+	tables, err := systemTables(db)
+	if err != nil {
+		return nil, err
+	}
+	s := &server{Config: config, limits: limits, db: db, sessions: cql.Config{Unmask: config.Unmask, Virtual: tables}}
+	s.statements, err = newStatements(cql.NewSession(db, s.sessions), limits)
+	return s, err
+}
+
+// accept waits out failures that pass, such as a lack of file descriptors.
+func (s *server) accept(ctx context.Context, listener net.Listener) (net.Conn, error) {
+	for {
+		socket, err := listener.Accept()
+		var failure interface{ Temporary() bool }
+		if !errors.As(err, &failure) || !failure.Temporary() {
+			return socket, err
+		}
+		s.Logger.Warn("cannot accept a connection", "error", err)
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,197 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"net"
+	"net/netip"
+
+	"github.com/google/uuid"
+
+	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/cql"
+	"github.com/ebbdb/ebb/schema"
+)
+
+type row = map[string]any
+
+const (
+	nodeColumns = `host_id uuid, data_center text, rack text, release_version text, schema_version uuid, tokens set<text>`
+
+	optionColumns = `id uuid, additional_write_policy text, allow_auto_snapshot boolean, bloom_filter_fp_chance double,
+		caching frozen<map<text, text>>, cdc boolean, comment text, compaction frozen<map<text, text>>,
+		compression frozen<map<text, text>>, crc_check_chance double, dclocal_read_repair_chance double,
+		default_time_to_live int, extensions frozen<map<text, blob>>, gc_grace_seconds int, incremental_backups boolean,
+		max_index_interval int, memtable text, memtable_flush_period_in_ms int, min_index_interval int,
+		read_repair text, read_repair_chance double, speculative_retry text`
+)
+
+// systemDefinitions are the tables that drivers read. Those without rows describe what Ebb lacks, but
+// drivers need their columns.
+var systemDefinitions = []struct {
+	definition string
+	rows       func(context.Context, *schema.Schema) []row
+}{
+	{`system.local (key text PRIMARY KEY, bootstrapped text, cluster_name text, cql_version text,
+		native_protocol_version text, partitioner text, broadcast_address inet, listen_address inet,
+		rpc_address inet, rpc_port int, ` + nodeColumns + `)`, localRows},
+	{`system.peers (peer inet PRIMARY KEY, preferred_ip inet, rpc_address inet, ` + nodeColumns + `)`, nil},
+	{`system.peers_v2 (peer inet, peer_port int, preferred_ip inet, preferred_port int, native_address inet,
+		native_port int, ` + nodeColumns + `, PRIMARY KEY (peer, peer_port))`, nil},
+
+	{`system_schema.keyspaces (keyspace_name text PRIMARY KEY, durable_writes boolean,
+		replication frozen<map<text, text>>)`, eachKeyspace(keyspaceRows)},
+	{`system_schema.types (keyspace_name text, type_name text, field_names frozen<list<text>>,
+		field_types frozen<list<text>>, PRIMARY KEY (keyspace_name, type_name))`, eachKeyspace(typeRows)},
+	{`system_schema.tables (keyspace_name text, table_name text, flags frozen<set<text>>, ` + optionColumns + `,
+		PRIMARY KEY (keyspace_name, table_name))`, eachKeyspace(tableRows)},
+	{`system_schema.columns (keyspace_name text, table_name text, column_name text, clustering_order text,
+		column_name_bytes blob, kind text, position int, type text,
+		PRIMARY KEY (keyspace_name, table_name, column_name))`, eachKeyspace(columnRows)},
+
+	{`system_schema.functions (keyspace_name text, function_name text, argument_types frozen<list<text>>,
+		argument_names frozen<list<text>>, body text, called_on_null_input boolean, language text, return_type text,
+		PRIMARY KEY (keyspace_name, function_name, argument_types))`, nil},
+	{`system_schema.aggregates (keyspace_name text, aggregate_name text, argument_types frozen<list<text>>,
+		final_func text, initcond text, return_type text, state_func text, state_type text,
+		PRIMARY KEY (keyspace_name, aggregate_name, argument_types))`, nil},
+	{`system_schema.indexes (keyspace_name text, table_name text, index_name text, kind text,
+		options frozen<map<text, text>>, PRIMARY KEY (keyspace_name, table_name, index_name))`, nil},
+	{`system_schema.triggers (keyspace_name text, table_name text, trigger_name text,
+		options frozen<map<text, text>>, PRIMARY KEY (keyspace_name, table_name, trigger_name))`, nil},
+	{`system_schema.views (keyspace_name text, view_name text, base_table_id uuid, base_table_name text,
+		include_all_columns boolean, where_clause text, ` + optionColumns + `, PRIMARY KEY (keyspace_name, view_name))`, nil},
+}
+
+func systemTables(db *ebb.DB) (tables []*cql.VirtualTable, err error) {
+	for _, d := range systemDefinitions {
+		table, err := cql.NewVirtualTable("CREATE TABLE "+d.definition, func(ctx context.Context) ([]row, error) {
+			if d.rows == nil {
+				return nil, nil
+			}
+			return d.rows(ctx, db.Schema()), nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		tables = append(tables, table)
+	}
+	return tables, nil
+}
+
+type localAddrKey struct{}
+
+// withLocalAddr records the address that a client reached. Drivers connect to what system.local names,
+// and the listener's own address may be a wildcard.
+func withLocalAddr(ctx context.Context, addr net.Addr) context.Context {
+	return context.WithValue(ctx, localAddrKey{}, addrPort(addr))
+}
+
+func localRows(ctx context.Context, s *schema.Schema) []row {
+	local, _ := ctx.Value(localAddrKey{}).(netip.AddrPort)
+	ip := cmp.Or(local.Addr().WithZone(""), netip.AddrFrom4([4]byte{127, 0, 0, 1}))
+	return []row{{
+		"key": "local", "bootstrapped": "COMPLETED", "cluster_name": "Ebb", "data_center": "datacenter1", "rack": "rack1",
+		"cql_version": cqlVersion, "native_protocol_version": fmt.Sprint(protocolVersion),
+		"release_version": "5.0.0", // drivers choose the schema tables by it
+		"partitioner":     "org.apache.cassandra.dht.Murmur3Partitioner", "tokens": []string{"0"},
+		"broadcast_address": ip, "listen_address": ip, "rpc_address": ip, "rpc_port": int(local.Port()),
+		"host_id": stableID("host", 0), "schema_version": stableID("schema", s.Version),
+	}}
+}
+
+// stableID returns a UUID that is the same after a restart.
+func stableID(kind string, n uint64) string {
+	return uuid.NewSHA1(uuid.NameSpaceOID, fmt.Appendf(nil, "ebb %s %d", kind, n)).String()
+}
+
+func eachKeyspace(rows func(*schema.Keyspace) []row) func(context.Context, *schema.Schema) []row {
+	return func(_ context.Context, s *schema.Schema) (all []row) {
+		for _, k := range s.Keyspaces {
+			for _, r := range rows(k) {
+				r["keyspace_name"] = k.Name
+				all = append(all, r)
+			}
+		}
+		return all
+	}
+}
+
+func keyspaceRows(k *schema.Keyspace) []row {
+	replication := maps.Clone(k.Replication)
+	replication["class"] = schema.ReplicationPackage + replication["class"]
+	return []row{{"durable_writes": k.DurableWrites, "replication": replication}}
+}
+
+func typeRows(k *schema.Keyspace) (rows []row) {
+	for _, t := range k.Types {
+		types := make([]string, len(t.Elems))
+		for i, field := range t.Elems {
+			types[i] = field.String()
+		}
+		rows = append(rows, row{"type_name": t.Name, "field_names": t.Fields, "field_types": types})
+	}
+	return rows
+}
+
+func tableRows(k *schema.Keyspace) (rows []row) {
+	for _, t := range k.Tables {
+		flags := []string{"compound"} // for compact tables too, whose columns drivers would otherwise hide
+		if t.IsCounter() {
+			flags = append(flags, "counter")
+		}
+		o := &t.Options
+		caching, compaction, compression := cql.OptionMaps(o)
+		rows = append(rows, row{
+			"table_name": t.Name, "flags": flags, "id": cmp.Or(o.UUID, stableID("table", uint64(t.ID))),
+			"caching": caching, "compaction": compaction, "compression": compression,
+			"additional_write_policy":     o.AdditionalWritePolicy,
+			"allow_auto_snapshot":         o.AllowAutoSnapshot,
+			"bloom_filter_fp_chance":      o.BloomFPChance,
+			"cdc":                         o.CDC,
+			"comment":                     o.Comment,
+			"crc_check_chance":            o.CRCCheckChance,
+			"dclocal_read_repair_chance":  0,
+			"default_time_to_live":        o.DefaultTTL,
+			"extensions":                  o.Extensions,
+			"gc_grace_seconds":            asInt(o.GCGrace),
+			"incremental_backups":         o.IncrementalBackups,
+			"max_index_interval":          asInt(o.MaxIndexInterval),
+			"memtable":                    o.Memtable,
+			"memtable_flush_period_in_ms": asInt(o.FlushPeriodMillis),
+			"min_index_interval":          asInt(o.MinIndexInterval),
+			"read_repair":                 o.ReadRepair,
+			"read_repair_chance":          0,
+			"speculative_retry":           o.SpeculativeRetry,
+		})
+	}
+	return rows
+}
+
+// asInt caps an option at what its column holds, lest one table keep every driver from connecting.
+func asInt(n int64) int64 { return min(n, math.MaxInt32) }
+
+func columnRows(k *schema.Keyspace) (rows []row) {
+	for _, t := range k.Tables {
+		keyLen := len(t.PartitionKey())
+		for i, c := range t.Columns {
+			position, order := -1, "none"
+			switch {
+			case c.Role == schema.PartitionKey:
+				position = i
+			case c.Role == schema.Clustering && c.Desc:
+				position, order = i-keyLen, "desc"
+			case c.Role == schema.Clustering:
+				position, order = i-keyLen, "asc"
+			}
+			rows = append(rows, row{
+				"table_name": t.Name, "column_name": c.Name, "column_name_bytes": c.Name, "type": c.Type.String(),
+				"kind": c.Role.String(), "position": position, "clustering_order": order,
+			})
+		}
+	}
+	return rows
+}
