@@ -104,7 +104,8 @@ func Serve(ctx context.Context, db *ebb.DB, listener net.Listener, config Config
 func serve(ctx context.Context, db *ebb.DB, listener net.Listener, config Config, limits limits) error {
 	var clients sync.WaitGroup
 	defer clients.Wait()
-	defer listener.Close()
+	closeListener := sync.OnceFunc(func() { _ = listener.Close() })
+	defer closeListener()
 	if err := config.Check(listener.Addr()); err != nil {
 		return err
 	}
@@ -114,7 +115,7 @@ func serve(ctx context.Context, db *ebb.DB, listener net.Listener, config Config
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	context.AfterFunc(ctx, closeListener)
 
 	var admitted, refused atomic.Int64
 	for {
