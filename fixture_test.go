@@ -22,6 +22,7 @@ import (
 	"github.com/ebbdb/ebb/compaction"
 	"github.com/ebbdb/ebb/compaction/ucs"
 	"github.com/ebbdb/ebb/internal/faultfs"
+	"github.com/ebbdb/ebb/internal/schedule"
 	"github.com/ebbdb/ebb/schema"
 	"github.com/ebbdb/ebb/vfs"
 )
@@ -56,7 +57,8 @@ type rig struct {
 	db   *ebb.DB
 	opts []ebb.Option
 
-	running bool // it has background goroutines, under synctest
+	driver  *schedule.Driver // nil if it has background goroutines
+	running bool             // they run under synctest
 	base    func() time.Time
 	skew    atomic.Int64
 	script  scriptedStrategy
@@ -65,7 +67,7 @@ type rig struct {
 
 // newRig returns a rig that does background work only when the test asks.
 func newRig(t *testing.T, opts ...ebb.Option) *rig {
-	return startRig(t, rigEpoch, append(opts, ebb.WithManualSteps()))
+	return (&rig{T: t, base: rigEpoch, opts: opts, driver: new(schedule.Driver)}).start()
 }
 
 func rigEpoch() time.Time { return time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC) }
@@ -80,9 +82,12 @@ func withRunningRig(t *testing.T, test func(*rig), opts ...ebb.Option) {
 }
 
 func startRig(t *testing.T, base func() time.Time, opts []ebb.Option) *rig {
-	r := &rig{T: t, base: base, opts: opts}
+	return (&rig{T: t, base: base, opts: opts}).start()
+}
+
+func (r *rig) start() *rig {
 	r.open(vfs.NewMem())
-	t.Cleanup(r.abandon)
+	r.Cleanup(r.abandon)
 	return r
 }
 
@@ -106,8 +111,12 @@ func (r *rig) refuses(err, kind error, words ...string) {
 
 func (r *rig) tryOpen(mem *vfs.Mem, opts ...ebb.Option) (err error) {
 	r.mem, r.fs = mem, faultfs.New(mem, nil)
+	var fs vfs.FS = r.fs
+	if r.driver != nil {
+		r.driver.FS, fs = r.fs, r.driver
+	}
 	r.db, err = ebb.Open(rigDir, slices.Concat([]ebb.Option{
-		ebb.WithFS(r.fs), ebb.WithClock(r.now), ebb.WithLogger(slog.New(slog.NewTextHandler(&r.logged, nil))),
+		ebb.WithFS(fs), ebb.WithClock(r.now), ebb.WithLogger(slog.New(slog.NewTextHandler(&r.logged, nil))),
 		ebb.WithStrategies(map[string]compaction.Strategy{"Scripted": &r.script, "UnifiedCompactionStrategy": ucs.Strategy{}}),
 	}, r.opts, opts)...)
 	return err
@@ -169,7 +178,7 @@ func (r *rig) spawn(work func() error) (join func()) {
 }
 
 func (r *rig) step(lane int) error {
-	_, err := r.db.Step(r.Context(), lane)
+	_, err := r.driver.Step(r.Context(), lane)
 	return err
 }
 
@@ -325,7 +334,7 @@ func (s *scriptedStrategy) Plan(_ context.Context, view compaction.View) (compac
 func (r *rig) run(lane int, plan compaction.Plan) error {
 	r.script.plan.Store(&plan)
 	r.wait(time.Second)
-	if worked, err := r.db.Step(r.Context(), lane); worked || err != nil {
+	if worked, err := r.driver.Step(r.Context(), lane); worked || err != nil {
 		return err
 	}
 	return errPlanNotRun

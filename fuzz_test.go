@@ -17,6 +17,7 @@ import (
 	"github.com/ebbdb/ebb/commitlog"
 	"github.com/ebbdb/ebb/internal/inspect"
 	"github.com/ebbdb/ebb/internal/manifest"
+	"github.com/ebbdb/ebb/internal/schedule"
 	"github.com/ebbdb/ebb/schema"
 	"github.com/ebbdb/ebb/vfs"
 )
@@ -97,7 +98,7 @@ func (r *rig) onlyDamage(errs []error) {
 
 // fuzzRig returns a rig that is not yet open.
 func fuzzRig(t *testing.T) *rig {
-	return &rig{T: t, base: rigEpoch, opts: []ebb.Option{ebb.WithManualSteps()}}
+	return &rig{T: t, base: rigEpoch, driver: new(schedule.Driver)}
 }
 
 // checksumsOf returns where the checksums of an SSTable lie. Each covers all since the one before.

@@ -167,13 +167,13 @@ func (db *DB) start(next commitlog.Position) (err error) {
 	if err := db.forest.RemoveStrays(); err != nil {
 		return err
 	}
-	if driver, ok := o.fs.(schedule.Driver); ok {
-		o.manual = true
-		driver.Drive(db.scheduler)
+	driver, manual := o.fs.(*schedule.Driver)
+	if manual {
+		driver.Scheduler = db.scheduler
 	}
 	db.scheduler.Start(schedule.Config{
 		Forest: db.forest, Pipeline: db.pipeline, Log: db.log, Clock: db.clock, Resolver: db.resolver,
-		Logger: o.logger, SyncPeriod: o.syncPeriod, PurgeRate: o.purgeRate, Manual: o.manual,
+		Logger: o.logger, SyncPeriod: o.syncPeriod, PurgeRate: o.purgeRate, Manual: manual,
 		FreeSpace: func() (int64, error) { return o.fs.FreeSpace(db.dir) },
 	})
 	return nil

@@ -25,7 +25,6 @@ type options struct {
 	syncPeriod                                                time.Duration
 
 	noSync, readOnly, keyspacesMode, resetClock, skipLogDamage bool
-	manual                                                     bool // tests take each background step
 }
 
 func newOptions(opts []Option) (options, error) {

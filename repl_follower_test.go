@@ -10,6 +10,7 @@ import (
 
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/internal/faultfs"
+	"github.com/ebbdb/ebb/internal/schedule"
 	"github.com/ebbdb/ebb/vfs"
 )
 
@@ -21,6 +22,7 @@ var replName, replPosition = ebb.Text("name"), ebb.Bigint("position")
 type replMachine struct {
 	*replSimulation
 	*ebb.DB
+	driver       schedule.Driver
 	sales, other *ebb.Table
 
 	disk, image *vfs.Mem // the image is what a power cut has left
@@ -66,8 +68,9 @@ func (m *replMachine) restart() {
 			m.disk, m.image = m.image, nil
 		}
 		var err error
-		m.DB, err = ebb.Open("db", ebb.WithFS(faultfs.New(m.disk, m.hook)), ebb.WithClock(m.clock.now),
-			ebb.WithManualSteps(), ebb.WithLogLimit(16<<10), ebb.WithMemtableBudget(256<<10))
+		m.driver.FS = faultfs.New(m.disk, m.hook)
+		m.DB, err = ebb.Open("db", ebb.WithFS(&m.driver), ebb.WithClock(m.clock.now),
+			ebb.WithLogLimit(16<<10), ebb.WithMemtableBudget(256<<10))
 		if err == nil {
 			m.sales, err = replTable(m.t.Context(), m.DB, "shop.sales", ebb.CDC(m == &m.source), ebb.PurgeWithin(time.Minute))
 		}
@@ -110,7 +113,7 @@ func (m *replMachine) chore() {
 	case 2:
 		m.restart()
 	default:
-		_, err := m.Step(ctx, roll%5%4)
+		_, err := m.driver.Step(ctx, roll%5%4)
 		m.survive(err)
 	}
 }

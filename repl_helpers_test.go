@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/internal/schedule"
 	"github.com/ebbdb/ebb/vfs"
 )
 
@@ -37,6 +38,8 @@ type replNode struct {
 	fs    vfs.FS
 	opts  []ebb.Option
 	sales *ebb.Table
+
+	manual bool // it has no background goroutines
 }
 
 func replMust(t *testing.T, err error) {
@@ -54,7 +57,7 @@ func replTable(ctx context.Context, db *ebb.DB, name string, opts ...ebb.TableOp
 
 func replOpen(t *testing.T, fs vfs.FS, clock *replClock, opts ...ebb.Option) *replNode {
 	t.Helper()
-	n := &replNode{t: t, fs: fs, opts: append(opts, ebb.WithClock(clock.now), ebb.WithManualSteps())}
+	n := &replNode{t: t, fs: fs, opts: append(opts, ebb.WithClock(clock.now)), manual: true}
 	n.open()
 	t.Cleanup(func() { _ = n.Close() }) // the test may have closed it
 	return n
@@ -63,7 +66,11 @@ func replOpen(t *testing.T, fs vfs.FS, clock *replClock, opts ...ebb.Option) *re
 func (n *replNode) open() {
 	n.t.Helper()
 	var err error
-	n.DB, err = ebb.Open("db", append(slices.Clip(n.opts), ebb.WithFS(n.fs))...)
+	fs := n.fs
+	if n.manual {
+		fs = &schedule.Driver{FS: fs}
+	}
+	n.DB, err = ebb.Open("db", append(slices.Clip(n.opts), ebb.WithFS(fs))...)
 	replMust(n.t, err)
 	n.sales, err = replTable(n.t.Context(), n.DB, "shop.sales")
 	replMust(n.t, err)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/internal/schedule"
 	"github.com/ebbdb/ebb/schema"
 	"github.com/ebbdb/ebb/vfs"
 )
@@ -18,7 +19,7 @@ func TestRowCacheServesRowsThatAreNeverStaleOrExpired(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	db, err := ebb.Open("db", ebb.WithFS(vfs.NewMem()), ebb.WithManualSteps(), ebb.WithClock(func() time.Time { return now }))
+	db, err := ebb.Open("db", ebb.WithFS(&schedule.Driver{FS: vfs.NewMem()}), ebb.WithClock(func() time.Time { return now }))
 	must(err)
 	defer func() { must(db.Close()) }()
 	p, c := ebb.Int("p"), ebb.Int("c")

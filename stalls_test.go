@@ -11,6 +11,7 @@ import (
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/compaction"
 	"github.com/ebbdb/ebb/internal/faultfs"
+	"github.com/ebbdb/ebb/internal/schedule"
 	"github.com/ebbdb/ebb/vfs"
 )
 
@@ -147,7 +148,7 @@ func bytesAllocatedBy(work func()) uint64 {
 func TestHugePartitionIsReadAndCompactedInPieces(t *testing.T) {
 	// Files in memory would count as allocations.
 	t.Chdir(t.TempDir())
-	rows, r := scaled(1_000_000), newRig(t, ebb.WithFS(vfs.OS()), ebb.WithCacheSize(1<<20))
+	rows, r := scaled(1_000_000), newRig(t, ebb.WithFS(&schedule.Driver{FS: vfs.OS()}), ebb.WithCacheSize(1<<20))
 	tb := r.create("t")
 	for half := range 2 {
 		tb.bulk(rows/2, func(b *ebb.Batch, table *ebb.Table, i int) {

@@ -1,7 +1,19 @@
 package schedule
 
-// Driver is a simulation's file system. The database that is opened on one starts no goroutines,
-// and hands over its scheduler to be stepped.
-type Driver interface {
-	Drive(*Scheduler)
+import (
+	"context"
+
+	"github.com/ebbdb/ebb/vfs"
+)
+
+// Driver wraps a test's file system. A database that is opened on one starts no goroutines: its
+// background work happens in Step, and in the calls that wait for it.
+type Driver struct {
+	vfs.FS
+	Scheduler *Scheduler // set by Open
+}
+
+// Step takes one step of a lane: 0 flushes, 1 purges, 2 and 3 compact.
+func (d *Driver) Step(ctx context.Context, lane int) (worked bool, err error) {
+	return d.Scheduler.step(ctx, d.Scheduler.lanes[lane])
 }

@@ -178,11 +178,6 @@ func (s *Scheduler) step(ctx context.Context, l *lane) (bool, error) {
 	return worked, err
 }
 
-// Step takes one step of the lane n, modulo their number.
-func (s *Scheduler) Step(ctx context.Context, n int) (worked bool, err error) {
-	return s.step(ctx, s.lanes[n%len(s.lanes)])
-}
-
 // WaitIdle does or awaits all work that is due, and returns the first failure.
 func (s *Scheduler) WaitIdle(ctx context.Context) error {
 	s.waiters.Add(1)

@@ -13,18 +13,11 @@ import (
 
 const dbDir = "db"
 
-// driven is a file system whose database takes background steps only when told.
-type driven struct {
-	vfs.FS
-	scheduler **schedule.Scheduler
-}
-
-func (d driven) Drive(s *schedule.Scheduler) { *d.scheduler = s }
-
 func (w *world) open() {
 	w.fs = faultfs.New(w.disk, w.beforeOperation)
+	w.driver = &schedule.Driver{FS: w.fs}
 	for {
-		db, err := ebb.Open(dbDir, append(w.options, ebb.WithFS(driven{w.fs, &w.scheduler}))...)
+		db, err := ebb.Open(dbDir, append(w.options, ebb.WithFS(w.driver))...)
 		if w.db = db; err == nil {
 			return
 		}
@@ -74,7 +67,7 @@ func (w *world) checkCrash(image *vfs.Mem, again bool) {
 		}
 		return nil
 	})
-	db, err := ebb.Open(dbDir, append(w.options, ebb.WithFS(driven{fs, new(*schedule.Scheduler)}))...)
+	db, err := ebb.Open(dbDir, append(w.options, ebb.WithFS(&schedule.Driver{FS: fs}))...)
 	w.must(err)
 	w.checkNoStrays(db, image)
 	w.checkRecovered(db)

@@ -96,10 +96,10 @@ type world struct {
 	plain   bool // no table is compressed, so values can be found in the files
 	history []string
 
-	disk      *vfs.Mem
-	fs        *faultfs.FS
-	db        *ebb.DB
-	scheduler *schedule.Scheduler
+	disk   *vfs.Mem
+	fs     *faultfs.FS
+	db     *ebb.DB
+	driver *schedule.Driver
 
 	tables    []modelTable
 	event     int                       // the last batch

@@ -275,7 +275,7 @@ func (w *world) background() {
 
 func (w *world) stepLane(lane int) {
 	w.logf("step lane %d", lane)
-	if _, err := w.scheduler.Step(w.ctx, lane); err != nil {
+	if _, err := w.driver.Step(w.ctx, lane); err != nil {
 		w.recover(err)
 	}
 }
