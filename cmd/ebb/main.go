@@ -6,6 +6,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -30,7 +31,7 @@ type commands struct {
 
 	Verify   verifyCommand   `cmd:"" help:"Check every file of a database for damage."`
 	Dump     dumpCommand     `cmd:"" help:"Print an SSTable or a segment of the commit log as JSON."`
-	Salvage  salvageCommand  `cmd:"" help:"Copy all that is readable of a damaged database into a new one."`
+	Salvage  salvageCommand  `cmd:"" help:"Copy all that is readable of a damaged database into a new one. It exits with 3 if some was lost."`
 	Simulate simulateCommand `cmd:"" help:"Compare compaction strategies on simulated workloads."`
 	Plugin   pluginCommand   `cmd:"" help:"Work with compaction plugins."`
 }
@@ -38,8 +39,16 @@ type commands struct {
 func main() {
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "ebb:", display.EscapeLines(err.Error()))
-		os.Exit(1)
+		os.Exit(exitStatus(err))
 	}
+}
+
+// exitStatus avoids 2, with which Go reports a panic.
+func exitStatus(err error) int {
+	if errors.Is(err, errLosses) {
+		return 3
+	}
+	return 1
 }
 
 func run() error {

@@ -3,12 +3,16 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
 	"github.com/ebbdb/ebb/internal/inspect"
 	"github.com/ebbdb/ebb/vfs"
 )
+
+// errLosses has an exit status of its own, since the copy is usable.
+var errLosses = errors.New("the copy was made, but some data was lost")
 
 type salvageCommand struct {
 	Dir  string `arg:"" help:"The damaged database, which is only read."`
@@ -34,5 +38,8 @@ func (c *salvageCommand) Run(ctx context.Context) error {
 	} else {
 		fmt.Fprintln(out, "What was lost may include tombstones and newer values, which can uncover old data that was deleted or overwritten.")
 	}
-	return out.Flush()
+	if err := out.Flush(); err != nil || len(report.Losses) == 0 {
+		return err
+	}
+	return errLosses
 }
