@@ -221,14 +221,28 @@ func TestAlterUnderPreparedStatement(t *testing.T) {
 	equal(t, "a dropped table", errorCode(clients[0].Query("SELECT * FROM t WHERE k = ?", 1).Exec()), int(cql.ErrInvalid))
 }
 
+// downSignal is called when the driver marks the node down.
+type downSignal func()
+
+func (downSignal) OnHostUp(gocql.HostUpEvent)       {}
+func (d downSignal) OnHostDown(gocql.HostDownEvent) { d() }
+
 func TestRestart(t *testing.T) {
 	t.Parallel()
 	f := start(t)
 	f.setUp("CREATE TABLE t (k int PRIMARY KEY, v int)")
-	s := f.connect()
+	var down atomic.Bool
+	cluster := f.cluster()
+	cluster.Metadata.HostListener.HostStateChangeListener = downSignal(func() { down.Store(true) })
+	s, err := cluster.CreateSession()
+	f.ok(err)
+	defer s.Close()
 	const insert = "INSERT INTO t (k, v) VALUES (?, ?)"
 	f.ok(s.Query(insert, 1, 10).Exec())
 	f.stop()
+	// If the server were back sooner, the driver might mark it down after reconnecting, and would then
+	// sleep for ten seconds before it heeds the news that it is up.
+	f.eventually("the driver marked the node down", func() bool { return s.Query(insert, 2, 20).Exec() != nil && down.Load() })
 	f.serve()
 	f.eventually("the driver came back", func() bool { return s.Query(insert, 2, 20).Exec() == nil })
 	equal(t, "rows", ints(f, s.Query("SELECT v FROM t WHERE k IN (1, 2)")), []int{10, 20})
