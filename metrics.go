@@ -14,8 +14,8 @@ import (
 type Metrics struct {
 	Tables []TableMetrics // in the order of their creation
 
-	MemtableBytes int64
-	CacheBytes    int64
+	MemtableBytes int64 // in use, of the budget
+	CacheBytes    int64 // likewise
 
 	LogBytes        int64 // on disk
 	LogBytesWritten int64
@@ -25,7 +25,7 @@ type Metrics struct {
 	Stalls    int64 // times that a write waited for a flush
 	StallTime time.Duration
 
-	BackgroundFailures int64
+	BackgroundFailures int64 // flushes, compactions, purges and syncs
 	// BackgroundError is the failure of a flush, compaction, purge or sync that is yet to be mended.
 	BackgroundError error
 }
@@ -63,18 +63,18 @@ type TableMetrics struct {
 	TombstonesRead      int64 // dead cells, and dead rows that have none
 	BloomNegatives      int64 // times that a filter spared a read a file
 	BloomFalsePositives int64 // times that it did not, and the partition was not there
-	CacheHits           int64
-	CacheMisses         int64
-	RowCacheHits        int64
-	RowCacheMisses      int64
+	CacheHits           int64 // chunks found in the cache
+	CacheMisses         int64 // chunks taken from disk
+	RowCacheHits        int64 // reads that found their partition in the row cache
+	RowCacheMisses      int64 // reads that had to load it there
 
 	Flushes, FlushBytes          int64
 	Compactions, CompactionBytes int64 // bytes written
 	Purges, PurgeBytes           int64 // rewrites, and bytes written
-	FilesDroppedUnread           int64
+	FilesDroppedUnread           int64 // since all in them was dead
 
-	PendingCompactions int
-	StrategyFailures   int64
+	PendingCompactions int   // as the strategy estimates
+	StrategyFailures   int64 // calls of it that failed
 	StrategyRefusals   int64 // plans that did not pass vetting
 	// StrategyError says why size-tiered compaction stands in for the table's strategy, if it does.
 	StrategyError error
@@ -83,8 +83,8 @@ type TableMetrics struct {
 // FileMetrics describes an SSTable.
 type FileMetrics struct {
 	compaction.SSTable
-	Name      string
-	DeadBytes int64 // estimated
+	Name      string // without its directory
+	DeadBytes int64  // estimated
 	// Deadline is when what is dead in it, or will be, has to be gone; zero if there is nothing.
 	Deadline time.Time
 	// HeldBy names a file or memtable that may hold values which its tombstones hide, if it has any
@@ -97,15 +97,15 @@ type FileMetrics struct {
 func ratio(a, b int64) float64 { return float64(a) / float64(max(b, 1)) }
 
 // CompressionRatio returns the size of the files over that of their rows.
-func (m *TableMetrics) CompressionRatio() float64 { return ratio(m.Bytes, m.PlainBytes) }
+func (m TableMetrics) CompressionRatio() float64 { return ratio(m.Bytes, m.PlainBytes) }
 
 // WriteAmplification returns the bytes written to SSTables for each byte flushed.
-func (m *TableMetrics) WriteAmplification() float64 {
+func (m TableMetrics) WriteAmplification() float64 {
 	return ratio(m.FlushBytes+m.CompactionBytes+m.PurgeBytes, m.FlushBytes)
 }
 
 // ReadAmplification returns how many files a read has used on average.
-func (m *TableMetrics) ReadAmplification() float64 { return ratio(m.FilesRead, m.Reads) }
+func (m TableMetrics) ReadAmplification() float64 { return ratio(m.FilesRead, m.Reads) }
 
 // Metrics returns the state of the database and of each table.
 func (db *DB) Metrics() Metrics {

@@ -46,7 +46,7 @@ func toUUID(b []byte) uuid.UUID { return uuid.UUID(b) }
 func Text(name string) Column[string] { return scalar(name, schema.Text, stringPayload, toString) }
 
 // ASCII returns a column of ASCII text.
-func ASCII(name string) Column[string] { return scalar(name, schema.Ascii, stringPayload, toString) }
+func ASCII(name string) Column[string] { return scalar(name, schema.ASCII, stringPayload, toString) }
 
 // Blob returns a column of bytes. A nil slice is an empty value, not null.
 func Blob(name string) Column[[]byte] { return scalar(name, schema.Blob, bytesPayload, bytes.Clone) }

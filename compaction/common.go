@@ -16,9 +16,9 @@ const (
 	tombstoneRecheck = time.Hour
 )
 
-// Common holds the options that all of Cassandra's strategies take. They
+// CommonOptions are the options that all of Cassandra's strategies take. They
 // govern the rewriting of single files that are rich in dead data.
-type Common struct {
+type CommonOptions struct {
 	// TombstoneThreshold is the droppable share above which a file qualifies.
 	TombstoneThreshold float64
 	// TombstoneInterval is the age past which it does.
@@ -29,11 +29,11 @@ type Common struct {
 	Explicit bool
 }
 
-// Common reads the options that all of Cassandra's strategies take, and checks
-// those of them that Ebb only stores.
-func (r *OptionReader) Common() Common {
+// CommonOptions reads the options that all of Cassandra's strategies take, and
+// checks those of them that Ebb only stores.
+func (r *OptionReader) CommonOptions() CommonOptions {
 	const threshold, interval = "tombstone_threshold", "tombstone_compaction_interval"
-	c := Common{Explicit: r.has(threshold) || r.has(interval)}
+	c := CommonOptions{Explicit: r.has(threshold) || r.has(interval)}
 	c.TombstoneThreshold = r.Float(threshold, 0.2, 0)
 	seconds := r.Int(interval, 86400, 0, math.MaxInt64)
 	c.TombstoneInterval = time.Duration(min(seconds, math.MaxInt32)) * time.Second
@@ -52,7 +52,7 @@ func (r *OptionReader) Common() Common {
 
 // TombstoneAnswer is the answer of a strategy with no other work. It rewrites,
 // in place, the qualifying file with the most to drop, or says when to look again.
-func (c Common) TombstoneAnswer(view View) Answer {
+func (c CommonOptions) TombstoneAnswer(view View) Answer {
 	var answer Answer
 	var candidates []SSTable
 	room := view.Room()

@@ -99,9 +99,10 @@ func (r *OptionReader) OneOf(key, fallback string, others ...string) string {
 	return text
 }
 
-// ExpiryOptions checks the options with which Cassandra's TWCS and UCS look
-// for expired files. Ebb's engine does that under every strategy.
-func (r *OptionReader) ExpiryOptions(minCheckSeconds int64) {
+// CheckExpiryOptions checks the options with which Cassandra's TWCS and UCS
+// look for expired files, of which expired_sstable_check_frequency_seconds must
+// be at least minCheckSeconds. Ebb's engine does that work under every strategy.
+func (r *OptionReader) CheckExpiryOptions(minCheckSeconds int64) {
 	r.Int("expired_sstable_check_frequency_seconds", 600, minCheckSeconds, math.MaxInt64)
 	if key := "unsafe_aggressive_sstable_expiration"; r.Bool(key, false) {
 		r.Fail(key, "is refused: it can bring deleted data back; purge_within_seconds frees the disk safely")

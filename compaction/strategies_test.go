@@ -108,7 +108,7 @@ func TestTombstoneRewrite(t *testing.T) {
 		{"too young", "tombstone_compaction_interval=100000", newer, false},
 	} {
 		view := compaction.View{Now: now, FreeDisk: 1 << 30, SSTables: []compaction.SSTable{dead, c.other}}
-		plans := compaction.NewOptionReader(options(c.options)).Common().TombstoneAnswer(view).Plans
+		plans := compaction.NewOptionReader(options(c.options)).CommonOptions().TombstoneAnswer(view).Plans
 		if (len(plans) == 1) != c.want || c.want && (plans[0].Inputs[0] != 2 || plans[0].Level != 3 || plans[0].Tag != "x") {
 			t.Errorf("%s: got %+v", c.name, plans)
 		}

@@ -113,8 +113,8 @@ func TotalBytes(files []SSTable) int64 {
 	return total
 }
 
-// Span returns the lowest and highest token of files. With no files, lo > hi.
-func Span(files []SSTable) (lo, hi int64) {
+// TokenSpan returns the lowest and highest token of files. With no files, lo > hi.
+func TokenSpan(files []SSTable) (lo, hi int64) {
 	lo, hi = math.MaxInt64, math.MinInt64
 	for i := range files {
 		lo, hi = min(lo, files[i].MinToken), max(hi, files[i].MaxToken)

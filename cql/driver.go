@@ -117,7 +117,7 @@ func (c *conn) ExecContext(ctx context.Context, script string, args []driver.Nam
 		return nil, driver.ErrSkip
 	}
 	for {
-		text, rest, found := Cut(script)
+		text, rest, found := CutStatement(script)
 		if !found {
 			text, rest = script, ""
 		}

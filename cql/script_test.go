@@ -107,7 +107,7 @@ func (f *fixture) must(statement string) []string {
 
 func statements(script string) (all []string) {
 	for !cql.IsBlank(script) {
-		statement, rest, found := cql.Cut(script)
+		statement, rest, found := cql.CutStatement(script)
 		if !found {
 			statement, rest = script, ""
 		}

@@ -34,7 +34,7 @@ func NewSession(db *ebb.DB, config Config) *Session {
 	s := &Session{db: db, masked: !config.Unmask}
 	s.keyspace.Store(&config.Keyspace)
 	for _, v := range config.Virtual {
-		s.virtual = append(s.virtual, (*exec.Virtual)(v))
+		s.virtual = append(s.virtual, v.table)
 	}
 	return s
 }

@@ -41,9 +41,7 @@ func TestValuesSurviveText(t *testing.T) {
 			if j := cql.AppendJSON(nil, &typ, v); !json.Valid(j) || strings.ContainsFunc(string(j), unicode.IsControl) {
 				t.Fatalf("%s %x gives the JSON %q", typ, v, j)
 			}
-			// A literal cannot tell a zero-length collection or tuple from one that has nothing in it.
-			hollow := strings.Contains(text, "[]") || strings.Contains(text, "{}") || strings.Contains(text, "(null, null, null)")
-			if again := string(cql.AppendText(nil, &typ, back)); again != text && !hollow {
+			if again := string(cql.AppendText(nil, &typ, back)); again != text {
 				t.Fatalf("%s %q comes back as %q", typ, text, again)
 			}
 		}
@@ -77,7 +75,7 @@ func TestParseText(t *testing.T) {
 		{of(schema.Float), "30.02", "30.02"},
 		{of(schema.Decimal), "1.50", "1.50"},
 		{of(schema.Tinyint), "128", ""},
-		{of(schema.Ascii), "é", ""},
+		{of(schema.ASCII), "é", ""},
 		{of(schema.Text), "<\x1b\u009b>", `"<\u001b\u009b>"`},
 		{of(schema.Map, schema.Int, schema.Text), "{2: 'b', -1: 'a'}", `{"-1":"a","2":"b"}`},
 		{of(schema.List, schema.Int), "[?]", ""},

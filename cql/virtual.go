@@ -9,7 +9,7 @@ import (
 
 // VirtualTable is a read-only table whose rows a program supplies, such as those of a server's
 // system keyspaces. SELECT on one never needs ALLOW FILTERING, and gives rows in key order.
-type VirtualTable exec.Virtual
+type VirtualTable struct{ table *exec.Virtual }
 
 // NewVirtualTable defines a virtual table by a CREATE TABLE statement that names its keyspace.
 // Each query calls rows, perhaps beside others. A row maps column names to values that [Marshal]
@@ -19,14 +19,14 @@ func NewVirtualTable(create string, rows func(context.Context) ([]map[string]any
 	if err != nil {
 		return nil, classify(err)
 	}
-	return (*VirtualTable)(exec.NewVirtual(definition, func(ctx context.Context) ([][][]byte, error) {
+	return &VirtualTable{exec.NewVirtual(definition, func(ctx context.Context) ([][][]byte, error) {
 		given, err := rows(ctx)
 		serialized := make([][][]byte, len(given))
 		for i := 0; i < len(given) && err == nil; i++ {
 			serialized[i], err = marshalRow(definition, given[i])
 		}
 		return serialized, err
-	})), nil
+	})}, nil
 }
 
 func marshalRow(t *schema.Table, given map[string]any) (row [][]byte, err error) {

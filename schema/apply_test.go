@@ -122,3 +122,21 @@ func BenchmarkCreateAmong1000Tables(b *testing.B) {
 		apply(b, s, createTable("new"))
 	}
 }
+
+func TestAMaskHoldsNoValueThatLacksALiteral(t *testing.T) {
+	list := schema.Type{Kind: schema.List, Frozen: true, Elems: []schema.Type{{Kind: schema.Int}}}
+	set := schema.Type{Kind: schema.Set, Frozen: true, Elems: []schema.Type{list}}
+	zeroLength, empty := []byte{}, list.Join(nil, nil)
+	for _, c := range []struct{ given, want []byte }{
+		{zeroLength, set.Join(nil, nil)},
+		{set.Join(nil, [][]byte{zeroLength, empty}), set.Join(nil, [][]byte{empty})},
+	} {
+		mask := &schema.Mask{Func: schema.MaskReplace, Args: [][]byte{c.given}}
+		s := apply(t, twoTables(t), schema.AddColumns{Keyspace: "ks", Table: "a", Columns: []schema.Column{
+			{Name: "m", Type: set, Role: schema.Regular, Mask: mask},
+		}})
+		if got := s.Table("ks", "a").Column("m").Mask.Args[0]; !reflect.DeepEqual(got, c.want) {
+			t.Errorf("the argument %x is kept as %x, want %x", c.given, got, c.want)
+		}
+	}
+}

@@ -50,7 +50,7 @@ func (t *Table) checkReturn(c *Column) error {
 
 // wider has, per kind, the others whose serialized values it reads.
 var wider = map[Kind][]Kind{
-	Text: {Ascii}, UUID: {TimeUUID}, Varint: {Int, Bigint}, Bigint: {Timestamp}, Timestamp: {Bigint},
+	Text: {ASCII}, UUID: {TimeUUID}, Varint: {Int, Bigint}, Bigint: {Timestamp}, Timestamp: {Bigint},
 }
 
 // reads reports whether every value of type old is one of type t.

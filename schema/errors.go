@@ -7,6 +7,7 @@ import (
 	"github.com/ebbdb/ebb/internal/fault"
 )
 
+// The errors of this package match these with errors.Is.
 var (
 	// ErrInvalid matches every refusal of a change or a value, the three below included.
 	ErrInvalid = fault.ErrInvalid

@@ -42,7 +42,7 @@ func (f MaskFunc) Params(t Type, n int) ([]Type, error) {
 	case MaskReplace:
 		params, least = []Type{t}, 1
 	case MaskInner, MaskOuter:
-		if t.Kind != Text && t.Kind != Ascii {
+		if t.Kind != Text && t.Kind != ASCII {
 			return nil, invalidf("%s masks text and ascii, not %s", f, t)
 		}
 		params, least = []Type{{Kind: Int}, {Kind: Int}, {Kind: t.Kind}}, 2
@@ -141,7 +141,7 @@ func (m *Mask) hash(value []byte) ([]byte, error) {
 
 func defaultValue(t *Type) []byte {
 	switch t.Kind {
-	case Ascii, Text:
+	case ASCII, Text:
 		return []byte("****")
 	case Date:
 		return []byte{0x80, 0, 0, 0}
@@ -181,7 +181,7 @@ func (m *Mask) checked(t Type) (*Mask, error) {
 	out := &Mask{Func: m.Func}
 	for i, arg := range m.Args {
 		if arg != nil {
-			if arg, err = params[i].Normalize(slices.Clone(arg)); err != nil {
+			if arg, err = params[i].normalizePart(slices.Clone(arg)); err != nil {
 				return nil, invalidf("argument %d of %s: %w", i+1, m.Func, err)
 			}
 		}

@@ -44,8 +44,7 @@ type Options struct {
 	Compression Compression `json:"compression"`
 	Caching     Caching     `json:"caching"`
 
-	// The rest are validated, stored and shown, and have no effect.
-
+	// Comment and the rest are validated, stored and shown, and have no effect.
 	Comment               string                       `json:"comment,omitempty"`
 	SpeculativeRetry      string                       `json:"speculative_retry"`
 	AdditionalWritePolicy string                       `json:"additional_write_policy"`

@@ -176,7 +176,7 @@ func TestValuesAreValidatedAndNormalized(t *testing.T) {
 		{schema.Type{Kind: schema.Int}, "000001", bad},
 		{tiny, "", bad},
 		{schema.Type{Kind: schema.Text}, "c3", bad},
-		{schema.Type{Kind: schema.Ascii}, "c3a9", bad},
+		{schema.Type{Kind: schema.ASCII}, "c3a9", bad},
 		{schema.Type{Kind: schema.Inet}, "0102030405", bad},
 		{schema.Type{Kind: schema.Decimal}, "00000001", bad},
 		{schema.Type{Kind: schema.TimeUUID}, "4327529fb6454d00b883ec39ae448bb8", bad},

@@ -10,7 +10,7 @@ type Kind uint8
 
 // The kinds of type. The zero Kind is not valid.
 const (
-	Ascii Kind = iota + 1 //nolint:revive // Spelled like its neighbours.
+	ASCII Kind = iota + 1
 	Bigint
 	Blob
 	Boolean
@@ -38,7 +38,7 @@ const (
 )
 
 var kindNames = []string{
-	Ascii: "ascii", Bigint: "bigint", Blob: "blob", Boolean: "boolean", Counter: "counter", Date: "date",
+	ASCII: "ascii", Bigint: "bigint", Blob: "blob", Boolean: "boolean", Counter: "counter", Date: "date",
 	Decimal: "decimal", Double: "double", Duration: "duration", Float: "float", Inet: "inet", Int: "int",
 	Smallint: "smallint", Text: "text", Time: "time", Timestamp: "timestamp", TimeUUID: "timeuuid",
 	Tinyint: "tinyint", UUID: "uuid", Varint: "varint", List: "list", Set: "set", Map: "map",
@@ -63,7 +63,7 @@ func (k *Kind) UnmarshalText(text []byte) error { return parseEnum(kindNames, te
 func (k Kind) Size() int { return int(kindSizes[k]) }
 
 // IsScalar reports whether the kind takes no parameters.
-func (k Kind) IsScalar() bool { return Ascii <= k && k <= Varint }
+func (k Kind) IsScalar() bool { return ASCII <= k && k <= Varint }
 
 // IsCollection reports whether the kind is List, Set or Map.
 func (k Kind) IsCollection() bool { return List <= k && k <= Map }

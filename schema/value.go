@@ -33,7 +33,7 @@ func (t *Type) validate(v []byte) error {
 	switch k {
 	case Text:
 		ok, rule = utf8.Valid(v), "be UTF-8"
-	case Ascii:
+	case ASCII:
 		ok, rule = !slices.ContainsFunc(v, func(b byte) bool { return b >= utf8.RuneSelf }), "have only bytes below 128"
 	case Inet:
 		ok, rule = len(v) == 4 || len(v) == 16, "have 4 or 16 bytes"
@@ -121,9 +121,18 @@ func (t *Type) Join(dst []byte, parts [][]byte) []byte {
 }
 
 // Normalize validates a value and returns it with every set and map in it sorted and free of
-// duplicates, of which the last is kept. The result may alias value.
+// duplicates, of which the last is kept. Within it, a zero-length collection becomes an empty one,
+// and a zero-length tuple or user-defined value one of nulls. The result may alias value.
 func (t *Type) Normalize(value []byte) ([]byte, error) {
-	if len(value) == 0 || t.Kind.IsScalar() {
+	if len(value) == 0 {
+		return value, t.Validate(value)
+	}
+	return t.normalizePart(value)
+}
+
+// normalizePart leaves no zero-length value that is not a scalar, since CQL has no literal for one.
+func (t *Type) normalizePart(value []byte) ([]byte, error) {
+	if t.Kind.IsScalar() {
 		return value, t.Validate(value)
 	}
 	parts, err := t.Split(value)
@@ -134,7 +143,7 @@ func (t *Type) Normalize(value []byte) ([]byte, error) {
 		if p == nil {
 			continue
 		}
-		if parts[i], err = t.elem(i).Normalize(p); err != nil {
+		if parts[i], err = t.elem(i).normalizePart(p); err != nil {
 			return nil, err
 		}
 	}
@@ -166,7 +175,7 @@ func (t *Type) sortEntries(parts [][]byte) [][]byte {
 // Compare orders two valid values as an ascending clustering column does.
 func (t *Type) Compare(a, b []byte) int {
 	switch t.Kind {
-	case Ascii, Text, Blob, Inet, Date, Time:
+	case ASCII, Text, Blob, Inet, Date, Time:
 		return bytes.Compare(a, b)
 	case List, Set, Map, Tuple, UDT:
 		return bytes.Compare(t.appendAscending(nil, a), t.appendAscending(nil, b))

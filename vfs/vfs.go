@@ -10,6 +10,7 @@ import (
 	"io"
 )
 
+// The errors of a file system match these with errors.Is, where they apply.
 var (
 	// ErrLocked means that someone else holds a conflicting lock.
 	ErrLocked = errors.New("locked by another user of the file")

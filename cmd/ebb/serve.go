@@ -93,7 +93,7 @@ func (c *serveCommand) addresses(config server.Config) (drivers, scrapers *net.T
 	if drivers, err = net.ResolveTCPAddr("tcp", c.Listen); err != nil {
 		return nil, nil, fmt.Errorf("--listen: %w", err)
 	}
-	if err := config.Check(drivers); err != nil {
+	if err := config.CheckAddr(drivers); err != nil {
 		return nil, nil, fmt.Errorf("%w: give --password-file, --tls-cert and --tls-key, or else --allow-insecure", err)
 	}
 	if c.Metrics == "" {
@@ -102,7 +102,7 @@ func (c *serveCommand) addresses(config server.Config) (drivers, scrapers *net.T
 	if scrapers, err = net.ResolveTCPAddr("tcp", c.Metrics); err != nil {
 		return nil, nil, fmt.Errorf("--metrics: %w", err)
 	}
-	if (server.Config{AllowInsecure: c.AllowInsecure}).Check(scrapers) != nil {
+	if (server.Config{AllowInsecure: c.AllowInsecure}).CheckAddr(scrapers) != nil {
 		return nil, nil, fmt.Errorf("cannot serve metrics on %s: they have no password or TLS, so an address other than loopback needs --allow-insecure", scrapers)
 	}
 	return drivers, scrapers, nil

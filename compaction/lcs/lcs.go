@@ -23,7 +23,7 @@ const lastLevel = 8
 type Strategy struct{}
 
 type config struct {
-	common   compaction.Common
+	common   compaction.CommonOptions
 	tiering  stcs.Tiering
 	fileSize int64
 	fanout   float64
@@ -33,7 +33,7 @@ type config struct {
 func parse(options map[string]string) (config, error) {
 	r := compaction.NewOptionReader(options)
 	c := config{
-		common:   r.Common(),
+		common:   r.CommonOptions(),
 		tiering:  stcs.ReadTiering(r),
 		fileSize: r.Int("sstable_size_in_mb", 160, 1, math.MaxInt32) << 20,
 		fanout:   float64(r.Int("fanout_size", 10, 1, math.MaxInt32)),

@@ -163,7 +163,7 @@ func (t *tree) pushDown(n int) []compaction.Plan {
 
 // claim keeps other plans away from where inputs will land in level n.
 func (t *tree) claim(n int, inputs []compaction.SSTable) {
-	lo, hi := compaction.Span(inputs)
+	lo, hi := compaction.TokenSpan(inputs)
 	t.claimed[n] = append(t.claimed[n], span{lo, hi})
 }
 
@@ -188,7 +188,7 @@ func (t *tree) drain(fresh []compaction.SSTable) []compaction.Plan {
 		return cmp.Or(cmp.Compare(a.MaxTimestamp, b.MaxTimestamp), cmp.Compare(a.ID, b.ID))
 	})
 	oldest := t.tiering.Trim(fresh, t.room-compaction.TotalBytes(t.levels[1]))
-	lo, hi := compaction.Span(oldest)
+	lo, hi := compaction.TokenSpan(oldest)
 	below, ok := t.landing(1, lo, hi)
 	switch size := compaction.TotalBytes(oldest); {
 	case len(oldest) == 0 || size < min(t.fileSize, compaction.TotalBytes(below)):

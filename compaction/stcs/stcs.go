@@ -16,9 +16,9 @@ const Class = "SizeTieredCompactionStrategy"
 // Strategy is size-tiered compaction.
 type Strategy struct{}
 
-func parse(options map[string]string) (compaction.Common, Tiering, error) {
+func parse(options map[string]string) (compaction.CommonOptions, Tiering, error) {
 	r := compaction.NewOptionReader(options)
-	common, tiering := r.Common(), ReadTiering(r)
+	common, tiering := r.CommonOptions(), ReadTiering(r)
 	return common, tiering, r.Err()
 }
 

@@ -34,7 +34,7 @@ var (
 type Strategy struct{}
 
 type config struct {
-	common  compaction.Common
+	common  compaction.CommonOptions
 	tiering stcs.Tiering
 	width   time.Duration
 	cut     compaction.Cut
@@ -42,13 +42,13 @@ type config struct {
 
 func parse(options map[string]string) (config, error) {
 	r := compaction.NewOptionReader(options)
-	c := config{common: r.Common(), tiering: stcs.ReadTiering(r)}
+	c := config{common: r.CommonOptions(), tiering: stcs.ReadTiering(r)}
 	unit := windowUnits[r.OneOf("compaction_window_unit", "DAYS", "MINUTES", "HOURS")]
 	size := r.Int("compaction_window_size", 1, 1, math.MaxInt32)
 	c.width = min(time.Duration(size), longestWindow/unit) * unit
 	resolution := resolutions[r.OneOf("timestamp_resolution", "MICROSECONDS", "SECONDS", "MILLISECONDS", "NANOSECONDS")]
 	c.cut.Window = int64(c.width / resolution)
-	r.ExpiryOptions(0)
+	r.CheckExpiryOptions(0)
 	return c, r.Err()
 }
 

@@ -25,8 +25,8 @@ type config struct {
 
 func parse(options map[string]string) (config, error) {
 	r := compaction.NewOptionReader(options)
-	r.Common()
-	r.ExpiryOptions(1)
+	r.CommonOptions()
+	r.CheckExpiryOptions(1)
 	c := config{
 		scaling:    readScaling(r),
 		targetSize: readSize(r, "target_sstable_size", 1<<30, mib),

@@ -40,7 +40,7 @@ func deepest(files []compaction.SSTable, inclusion string) bucket {
 	case "NONE":
 		b.files = slices.Clone(b.stack)
 	case "SINGLE":
-		lo, hi := compaction.Span(b.stack)
+		lo, hi := compaction.TokenSpan(b.stack)
 		b.files = overlapping(files, lo, hi)
 	default:
 		for _, group := range connected(files) {

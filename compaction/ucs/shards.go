@@ -26,7 +26,7 @@ func density(files ...compaction.SSTable) float64 {
 	for i := range files {
 		partitions = max(partitions, files[i].Partitions)
 	}
-	lo, hi := compaction.Span(files)
+	lo, hi := compaction.TokenSpan(files)
 	return float64(compaction.TotalBytes(files)) / coverage(lo, hi, partitions)
 }
 

@@ -126,7 +126,7 @@ func (c config) depthLimit(level, overlap int) int {
 // strategy itself goes only by density.
 func (c config) merge(files []compaction.SSTable, reason string) compaction.Plan {
 	d := density(files...)
-	lo, hi := compaction.Span(files)
+	lo, hi := compaction.TokenSpan(files)
 	return compaction.Plan{
 		Inputs: compaction.IDs(files), Level: c.levelOf(d),
 		Cut: boundaries(c.shards(d, maxShards), lo, hi), Reason: reason,

@@ -30,11 +30,11 @@ func TestCheck(t *testing.T) {
 			{Config{Authenticate: admitAnn, TLS: &tls.Config{}}, true},
 			{Config{AllowInsecure: true}, true},
 		} {
-			err := c.Check(&net.TCPAddr{IP: net.ParseIP(ip), Port: 9042})
+			err := c.CheckAddr(&net.TCPAddr{IP: net.ParseIP(ip), Port: 9042})
 			equal(t, "refusal of "+ip, errors.Is(err, ErrExposed), !local && !c.anywhere)
 		}
 	}
-	equal(t, "a Unix socket", Config{}.Check(&net.UnixAddr{Net: "unix", Name: "ebb.sock"}), nil)
+	equal(t, "a Unix socket", Config{}.CheckAddr(&net.UnixAddr{Net: "unix", Name: "ebb.sock"}), nil)
 }
 
 // claimedListener has an address and no socket.

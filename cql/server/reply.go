@@ -166,7 +166,7 @@ func (r *reply) columns(columns []cql.Column, flags int) error {
 }
 
 var typeIDs = [...]int{
-	schema.Ascii: 0x01, schema.Bigint: 0x02, schema.Blob: 0x03, schema.Boolean: 0x04, schema.Counter: 0x05,
+	schema.ASCII: 0x01, schema.Bigint: 0x02, schema.Blob: 0x03, schema.Boolean: 0x04, schema.Counter: 0x05,
 	schema.Decimal: 0x06, schema.Double: 0x07, schema.Float: 0x08, schema.Int: 0x09, schema.Timestamp: 0x0B,
 	schema.UUID: 0x0C, schema.Text: 0x0D, schema.Varint: 0x0E, schema.TimeUUID: 0x0F, schema.Inet: 0x10,
 	schema.Date: 0x11, schema.Time: 0x12, schema.Smallint: 0x13, schema.Tinyint: 0x14,

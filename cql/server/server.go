@@ -37,9 +37,9 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Check returns [ErrExposed] if [Serve] would refuse a listener at addr. It lets a program find that
-// out before it listens. Unix sockets count as loopback.
-func (c Config) Check(addr net.Addr) error {
+// CheckAddr returns [ErrExposed] if [Serve] would refuse a listener at addr. It lets a program find
+// that out before it listens. Unix sockets count as loopback.
+func (c Config) CheckAddr(addr net.Addr) error {
 	local := addr.Network() == "unix" || addrPort(addr).Addr().IsLoopback()
 	if local || c.AllowInsecure || c.Authenticate != nil && c.TLS != nil {
 		return nil
@@ -106,7 +106,7 @@ func serve(ctx context.Context, db *ebb.DB, listener net.Listener, config Config
 	defer clients.Wait()
 	closeListener := sync.OnceFunc(func() { _ = listener.Close() })
 	defer closeListener()
-	if err := config.Check(listener.Addr()); err != nil {
+	if err := config.CheckAddr(listener.Addr()); err != nil {
 		return err
 	}
 	s, err := newServer(db, config, limits)

@@ -15,7 +15,7 @@ func KeyType(depth int) *rapid.Generator[schema.Type] {
 	return rapid.Custom(func(t *rapid.T) schema.Type {
 		if depth == 0 || rapid.IntRange(0, 2).Draw(t, "scalar") < 2 {
 			var kinds []schema.Kind
-			for k := schema.Ascii; k.IsScalar(); k++ {
+			for k := schema.ASCII; k.IsScalar(); k++ {
 				if k != schema.Counter && k != schema.Duration {
 					kinds = append(kinds, k)
 				}
@@ -63,7 +63,7 @@ func scalar(t *rapid.T, kind schema.Kind) []byte {
 	switch kind {
 	case schema.Text:
 		return []byte(rapid.StringN(0, 4, -1).Draw(t, "text"))
-	case schema.Ascii:
+	case schema.ASCII:
 		return []byte(rapid.StringMatching(`[\x00a'"\\\x7f]{0,4}`).Draw(t, "ascii"))
 	case schema.Blob:
 		return bytes(0, 4)

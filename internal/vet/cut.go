@@ -42,7 +42,7 @@ func countOutputs(inputs []compaction.SSTable, c compaction.Cut) int64 {
 	if n := c.WindowOf(newest) - c.WindowOf(oldest); n >= 0 && n < windows { // negative on overflow
 		windows = n + 1
 	}
-	lo, hi := compaction.Span(inputs)
+	lo, hi := compaction.TokenSpan(inputs)
 	first, _ := slices.BinarySearch(c.Tokens, lo)
 	last, _ := slices.BinarySearch(c.Tokens, hi)
 	files := windows * int64(last-first+1)

@@ -69,7 +69,7 @@ func typed(e syntax.Expr) bool {
 }
 
 var widenings = map[schema.Kind][]schema.Kind{
-	schema.Ascii: {schema.Text}, schema.TimeUUID: {schema.UUID}, schema.Int: {schema.Varint},
+	schema.ASCII: {schema.Text}, schema.TimeUUID: {schema.UUID}, schema.Int: {schema.Varint},
 	schema.Bigint:  {schema.Varint, schema.Counter, schema.Timestamp},
 	schema.Counter: {schema.Bigint}, schema.Timestamp: {schema.Bigint},
 }
@@ -151,7 +151,7 @@ func (c *Compiler) marker(e *syntax.Marker, want *schema.Type, name string) (*Te
 // literalKinds has the kinds that each form of constant can be. The first that can hold it is
 // the one inferred.
 var literalKinds = map[syntax.LiteralKind][]schema.Kind{
-	syntax.String: {schema.Text, schema.Ascii, schema.Inet, schema.Timestamp, schema.Date, schema.Time, schema.Duration},
+	syntax.String: {schema.Text, schema.ASCII, schema.Inet, schema.Timestamp, schema.Date, schema.Time, schema.Duration},
 	syntax.Integer: {
 		schema.Int, schema.Bigint, schema.Varint, schema.Tinyint, schema.Smallint, schema.Counter,
 		schema.Float, schema.Double, schema.Decimal, schema.Timestamp, schema.Date, schema.Time,

@@ -109,7 +109,7 @@ func strict(t schema.Type, f func(args [][]byte) ([]byte, error), args ...*Term)
 	}, args...)
 }
 
-func isText(k schema.Kind) bool  { return k == schema.Text || k == schema.Ascii }
+func isText(k schema.Kind) bool  { return k == schema.Text || k == schema.ASCII }
 func isBytes(k schema.Kind) bool { return isText(k) || k == schema.Blob }
 
 // Of returns the scalar type of a kind.

@@ -22,7 +22,7 @@ func AppendText(dst []byte, t *schema.Type, v []byte) []byte {
 		return dst
 	}
 	switch t.Kind {
-	case schema.Ascii, schema.Text:
+	case schema.ASCII, schema.Text:
 		return append(dst, v...)
 	case schema.Tinyint, schema.Smallint, schema.Int, schema.Bigint, schema.Counter:
 		return strconv.AppendInt(dst, Int(v), 10)
@@ -70,7 +70,7 @@ func AppendLiteral(dst []byte, t *schema.Type, v []byte) []byte {
 	switch k := t.Kind; {
 	case v == nil:
 		return append(dst, "null"...)
-	case k == schema.Text, k == schema.Ascii:
+	case k == schema.Text, k == schema.ASCII:
 		return append(dst, syntax.Quote(string(v))...)
 	case !k.IsScalar():
 		return literalStyle.appendParts(dst, t, v)

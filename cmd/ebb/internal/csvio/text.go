@@ -44,7 +44,7 @@ func (f Format) unguard(text string) string {
 	return text
 }
 
-func isText(k schema.Kind) bool { return k == schema.Text || k == schema.Ascii }
+func isText(k schema.Kind) bool { return k == schema.Text || k == schema.ASCII }
 
 func isTemporal(k schema.Kind) bool {
 	return k == schema.Timestamp || k == schema.Date || k == schema.Time

@@ -20,6 +20,14 @@ var (
 
 var firstWords = strings.Fields(`ALTER BEGIN COMPACT CREATE DELETE DESCRIBE DROP EXIT FLUSH HELP INSERT PURGE QUIT SELECT TRUNCATE UPDATE USE`)
 
+// laterWords are the keywords and the names of the built-in types.
+var laterWords = strings.Fields(`ADD ALLOW ALTER AND APPLY AS ASC ASCII BATCH BEGIN BIGINT BLOB BOOLEAN BY CAST
+	CLUSTERING COMPACT CONTAINS COUNT COUNTER CREATE DATE DECIMAL DEFAULT DELETE DESC DESCRIBE DISTINCT
+	DOUBLE DROP DURATION EXISTS FALSE FILTERING FLOAT FLUSH FROM FROZEN GROUP IF IN INET INSERT INT INTO
+	KEY KEYSPACE KEYSPACES LIMIT LIST MAP MASKED NOT NULL ORDER PARTITION PER PRIMARY PURGE RENAME SCHEMA
+	SELECT SET SMALLINT STATIC STORAGE TABLE TABLES TEXT TIME TIMESTAMP TIMEUUID TINYINT TO TOKEN TRUE
+	TRUNCATE TTL TUPLE TYPE TYPES UNLOGGED UPDATE USE USING UUID VALUES VARCHAR VARINT WHERE WITH WRITETIME`)
+
 // complete returns the ways to finish the word before the cursor, and the line on either side of that
 // word. Pending is the statement's earlier lines. With nothing to offer it gives a space, so that the
 // tabs of pasted text still separate words.
@@ -37,7 +45,7 @@ func complete(s *schema.Schema, keyspace, pending, line string, cursor int) (hea
 
 	before := pending + head
 	for found := true; found; {
-		_, before, found = cql.Cut(before)
+		_, before, found = cql.CutStatement(before)
 	}
 	names, keywords := candidates(s, keyspace, wordsOf(before), wordsOf(tail))
 	completions = withPrefix(names, word)
@@ -97,7 +105,7 @@ func candidates(s *schema.Schema, keyspace string, before, after []string) (name
 			names = append(names, schema.QuoteName(c.Name))
 		}
 	}
-	return names, cql.Keywords()
+	return names, laterWords
 }
 
 // tableNames has those of the current keyspace both with it and without.

@@ -95,7 +95,7 @@ func (p *prompt) ask(ctx context.Context, label string) (string, error) {
 func (p *prompt) enter(ctx context.Context, line string) bool {
 	p.pending += line + "\n"
 	for !cql.IsBlank(p.pending) {
-		statement, rest, found := cql.Cut(p.pending)
+		statement, rest, found := cql.CutStatement(p.pending)
 		if !found {
 			if _, _, ok := parseCommand(p.pending); !ok {
 				return true

@@ -90,7 +90,7 @@ func newSource(ctx context.Context, in io.Reader) *source {
 // next returns the text through the end of the next statement, or io.EOF.
 func (s *source) next(ctx context.Context) (string, error) {
 	for ctx.Err() == nil {
-		statement, rest, found := cql.Cut(s.pending)
+		statement, rest, found := cql.CutStatement(s.pending)
 		switch {
 		case found:
 			s.pending = rest
