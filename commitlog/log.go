@@ -70,7 +70,7 @@ type Log struct {
 
 	end, synced atomic.Uint64 // Positions
 	size        atomic.Int64
-	spillDue    atomic.Bool           // the buffer is past spillSize
+	backlog     atomic.Int64          // the buffer's size, in whole spillSizes
 	writeErr    atomic.Pointer[error] // until a write succeeds
 	fatalErr    atomic.Pointer[error] // for good
 
@@ -160,8 +160,8 @@ func (l *Log) Append(record []byte) (end Position) {
 		return l.End()
 	}
 	l.buffer = appendFrame(l.buffer, recordFrame, record)
-	if len(l.buffer) >= spillSize {
-		l.spillDue.Store(true)
+	if backlog := int64(len(l.buffer) / spillSize); backlog != l.backlog.Load() {
+		l.backlog.Store(backlog)
 	}
 	l.size.Add(size)
 	return Position(l.end.Add(uint64(size)))

@@ -39,15 +39,21 @@ type finishedSegment struct {
 	end  Position
 }
 
+// Due reports whether Spill has anything to do.
+func (l *Log) Due() bool { return l.backlog.Load() > 0 || l.Err() != nil }
+
+// Behind reports whether appenders must now call Spill, and not leave it to another goroutine.
+func (l *Log) Behind() bool { return l.backlog.Load() >= maxBacklog/spillSize || l.Err() != nil }
+
 // Spill bounds the log's memory, for appenders that do not call Sync. It costs
 // almost nothing until enough is buffered, and then writes that out. It waits
 // for another writer only when the log has fallen several MiB behind.
 func (l *Log) Spill() error {
-	if !l.spillDue.Load() && l.Err() == nil {
+	if !l.Due() {
 		return nil
 	}
 	if !l.writeMu.TryLock() {
-		if l.Err() == nil && l.backlog() < maxBacklog {
+		if !l.Behind() {
 			return nil
 		}
 		l.writeMu.Lock()
@@ -60,12 +66,6 @@ func (l *Log) Spill() error {
 		return l.Sync(context.Background(), end)
 	}
 	return err
-}
-
-func (l *Log) backlog() int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.buffer)
 }
 
 // write writes the log up to a position at least, but stops short rather than
@@ -108,7 +108,7 @@ func (l *Log) swapBuffers() {
 	defer l.mu.Unlock()
 	l.buffer, t.buffer = t.buffer[:0], l.buffer
 	t.pending = t.buffer
-	l.spillDue.Store(false)
+	l.backlog.Store(0)
 }
 
 func (t *tail) consume(n int64) {

@@ -34,8 +34,10 @@ type Config struct {
 	Wake         func() // says that there is something to flush
 }
 
-// Flusher is what a stalled writer waits for.
+// Flusher takes what writers leave in memory to the disk.
 type Flusher interface {
+	// Spill sees to it that the log's buffer is written out.
+	Spill() error
 	// AwaitFlush returns after the next attempt to flush, with its error.
 	AwaitFlush(ctx context.Context) error
 }
@@ -124,8 +126,8 @@ func (p *Pipeline) Commit(ctx context.Context, b *batch.Batch, opts Options) err
 	var err error
 	if end != 0 && opts.Sync {
 		err = p.log.Sync(ctx, end)
-	} else if end != 0 {
-		err = p.log.Spill()
+	} else if end != 0 && p.log.Due() {
+		err = p.flusher.Spill()
 	}
 	if err != nil {
 		return fmt.Errorf("the batch may or may not be kept: %w", err)

@@ -62,9 +62,8 @@ func (w *Rewriter) Flush(ctx context.Context, t *tree.Tree) (*tree.Memtable, err
 
 func (w *Rewriter) writeMemtable(ctx context.Context, t *tree.Tree, v *tree.Version, now int64) (tree.Output, error) {
 	m := v.Memtables[0]
-	// Else a crash could keep this table's part of a batch and lose another's.
-	if m.LogFirst != 0 {
-		if err := w.Log.Sync(ctx, m.LogEnd); err != nil {
+	if w.Log.Err() != nil { // no files are written only to be discarded
+		if err := w.syncLog(ctx, m); err != nil {
 			return tree.Output{}, err
 		}
 	}
@@ -77,7 +76,23 @@ func (w *Rewriter) writeMemtable(ctx context.Context, t *tree.Tree, v *tree.Vers
 	j.add(&it, math.MinInt64, m.Summary(), purge.ReachOf(m.Summary()))
 	// The memtable has not marked what it hides yet, so every file may hold its tombstones back.
 	j.guard.watch(v.Memtables[1:], v.Files, false)
-	return j.run(ctx)
+	out, err := j.run(ctx)
+	if err != nil {
+		return out, err
+	}
+	if err = w.syncLog(ctx, m); err != nil {
+		w.Forest.Discard(j.ids...)
+	}
+	return out, err
+}
+
+// syncLog comes before a flush is recorded. Else a crash could keep this table's part of a batch
+// and lose another's.
+func (w *Rewriter) syncLog(ctx context.Context, m *tree.Memtable) error {
+	if m.LogFirst == 0 {
+		return nil
+	}
+	return w.Log.Sync(ctx, m.LogEnd)
 }
 
 // Compact carries out the plan of a claim.

@@ -58,7 +58,7 @@ func (as *attempts) finish(err error) {
 	}
 }
 
-// flushStep flushes one memtable of each table that has any frozen, and cleans up.
+// flushStep flushes one memtable of each table that has any frozen, or else cleans up.
 func (s *Scheduler) flushStep(ctx context.Context) (worked bool, err error) {
 	s.checkClock()
 	s.nextFlush.Store(int64(s.Pipeline.Rotate(tick)))
@@ -71,16 +71,20 @@ func (s *Scheduler) flushStep(ctx context.Context) (worked bool, err error) {
 			worked, err = worked || flushErr == nil, errors.Join(err, flushErr)
 		}
 	}
-	trimmed, trimErr := s.trimLog(ctx)
-	if worked, err = worked || trimmed, errors.Join(err, trimErr); worked {
+	if worked {
+		s.deletions.nudge() // so that neither writers nor the next flush wait for the log to be trimmed
+	} else {
+		var trimErr error
+		worked, trimErr = s.trimLog(ctx)
+		err = errors.Join(err, trimErr)
+	}
+	if worked {
 		s.attempts.finish(nil) // there may be room now, whatever else failed
 	} else if ctx.Err() == nil {
 		s.attempts.finish(err)
 	}
 	return worked || emptied, err
 }
-
-func (s *Scheduler) deleteStep(context.Context) (bool, error) { return s.Forest.EmptyTrash() }
 
 // flush flushes a table's frozen memtables up to last.
 func (s *Scheduler) flush(ctx context.Context, t *tree.Tree, last *tree.Memtable) error {
@@ -90,6 +94,7 @@ func (s *Scheduler) flush(ctx context.Context, t *tree.Tree, last *tree.Memtable
 	}
 	defer unlock()
 	for v := t.Current(); v != nil && slices.Contains(v.Frozen(), last); v = t.Current() {
+		s.syncs.nudge() // the flush will need it by the time that its files are written
 		m, err := s.rewriter.Flush(ctx, t)
 		if m == nil {
 			return err
@@ -99,32 +104,27 @@ func (s *Scheduler) flush(ctx context.Context, t *tree.Tree, last *tree.Memtable
 	return nil
 }
 
-// trimLog settles a manifest whose last commit failed, and deletes the segments that nothing needs.
-func (s *Scheduler) trimLog(ctx context.Context) (bool, error) {
-	var settleErr error
-	if s.Forest.Doubtful() {
-		settleErr = s.Forest.Checkpoint(0, 0)
-	}
-	trimmed, trimErr := s.Pipeline.Trim(ctx)
-	return trimmed, errors.Join(settleErr, trimErr)
-}
-
 // tidy deletes the log segments and the files that nothing needs.
 func (s *Scheduler) tidy(ctx context.Context) error {
-	_, trimErr := s.trimLog(ctx)
-	_, emptyErr := s.Forest.EmptyTrash()
-	return errors.Join(trimErr, emptyErr)
+	_, err := s.deleteStep(ctx)
+	return err
+}
+
+func (s *Scheduler) deleteStep(ctx context.Context) (bool, error) {
+	trimmed, trimErr := s.trimLog(ctx)
+	emptied, emptyErr := s.Forest.EmptyTrash()
+	return trimmed || emptied, errors.Join(trimErr, emptyErr)
 }
 
 // Flush writes out all that has been committed to the tables.
 func (s *Scheduler) Flush(ctx context.Context, trees ...*tree.Tree) error {
-	defer s.Wake()
 	var errs []error
 	for _, t := range trees {
 		if frozen := s.Pipeline.Freeze(t); len(frozen) > 0 {
 			errs = append(errs, s.flush(ctx, t, frozen[len(frozen)-1]))
 		}
 	}
+	s.Wake()
 	return errors.Join(append(errs, s.tidy(ctx))...)
 }
 

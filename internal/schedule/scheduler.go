@@ -45,14 +45,15 @@ type Scheduler struct {
 	Config
 	rewriter rewrite.Rewriter
 
-	flushes, purges, syncs, deletions *lane
-	lanes                             []*lane       // all but syncs and deletions
-	progress                          atomic.Uint64 // steps that did something
-	waiters                           atomic.Int32  // calls that wait for the work, which then hurries
-	failures                          atomic.Int64
-	attempts                          attempts
-	nextFlush                         atomic.Int64 // how long until a flush period ends
-	clockBehind                       bool         // the flush lane has warned of it
+	flushes, purges          *lane
+	syncs, spills, deletions *lane
+	lanes                    []*lane       // those whose work WaitIdle awaits
+	progress                 atomic.Uint64 // steps that did something
+	waiters                  atomic.Int32  // calls that wait for the work, which then hurries
+	failures                 atomic.Int64
+	attempts                 attempts
+	nextFlush                atomic.Int64 // how long until a flush period ends
+	clockBehind              bool         // the flush lane has warned of it
 
 	mu     sync.Mutex
 	tables map[*tree.Tree]*table
@@ -77,7 +78,7 @@ func newLane(step func(context.Context) (bool, error)) *lane {
 func New() *Scheduler {
 	s := &Scheduler{tables: map[*tree.Tree]*table{}, stopped: make(chan struct{})}
 	s.flushes, s.purges, s.syncs = newLane(s.flushStep), newLane(s.purgeStep), newLane(s.syncStep)
-	s.deletions = newLane(s.deleteStep)
+	s.spills, s.deletions = newLane(s.spillStep), newLane(s.deleteStep)
 	// With two lanes of compaction, a long merge does not leave small files to pile up.
 	s.lanes = []*lane{s.flushes, s.purges, newLane(s.compactStep), newLane(s.compactStep)}
 	return s
@@ -97,7 +98,9 @@ func (s *Scheduler) Start(config Config) {
 	s.Wake()
 }
 
-func (s *Scheduler) allLanes() []*lane { return append([]*lane{s.syncs, s.deletions}, s.lanes...) }
+func (s *Scheduler) allLanes() []*lane {
+	return append([]*lane{s.syncs, s.spills, s.deletions}, s.lanes...)
+}
 
 // Stop cancels the work under way and waits for it. Calls such as Flush still work afterwards.
 func (s *Scheduler) Stop() {
@@ -195,13 +198,6 @@ func (s *Scheduler) WaitIdle(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-func (s *Scheduler) syncStep(ctx context.Context) (bool, error) {
-	if end := s.Log.End(); s.Log.Synced() < end {
-		return false, s.Log.Sync(ctx, end)
-	}
-	return false, nil
 }
 
 // Failures returns how many steps have failed, and the error of one that has not yet been mended.
