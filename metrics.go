@@ -172,6 +172,7 @@ func (m *TableMetrics) addReads(c *tree.ReadCounters) {
 
 func (m *TableMetrics) addFiles(work tree.Work, retired []*tree.File, oldestWrite, now int64) {
 	rules, oldest := purge.For(work.Version.Table.Table), oldestWrite
+	holders := schedule.HoldersOf(work.Version)
 	for _, f := range work.Version.Files {
 		facts := &f.File.File
 		file := FileMetrics{
@@ -180,7 +181,7 @@ func (m *TableMetrics) addFiles(work tree.Work, retired []*tree.File, oldestWrit
 			Deadline:  timeOf(rules.Deadline(rules.Since(facts))),
 		}
 		if file.Busy = work.Busy[f.ID]; min(rules.Rewritable(facts), rules.DeadAt(facts)) <= now {
-			file.HeldBy, _ = schedule.Holder(work.Version, f, now)
+			file.HeldBy, _ = holders.Of(f, now)
 		}
 		m.Files, oldest = append(m.Files, file), min(oldest, rules.Since(facts))
 		m.Bytes, m.PlainBytes, m.DeadBytes = m.Bytes+f.Bytes, m.PlainBytes+f.Stats.PlainBytes, m.DeadBytes+file.DeadBytes

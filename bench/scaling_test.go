@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	mostSSTables = flag.Int("sstables", 1000, "SSTables at the larger size of ScaleSSTables")
+	mostSSTables = flag.Int("sstables", 10_000, "SSTables at the larger size of ScaleSSTables")
 	mostTables   = flag.Int("tables", 1000, "tables at the larger size of ScaleTables")
 )
 
@@ -41,6 +41,12 @@ func scale(b *testing.B, n int, work func(s *store, n int64, timed stopwatch)) {
 			}
 		})
 	}
+}
+
+// reopen closes the store and opens it again.
+func (s *store) reopen(timed stopwatch) {
+	timed("close", func() { s.check(s.Close()) })
+	timed("open", func() { s.open(s.opts...) })
 }
 
 // each returns work that visits the numbers below n, in a fixed random order.
@@ -77,8 +83,15 @@ func BenchmarkScaleRangeTombstones(b *testing.B) {
 			s.commit()
 			read(i)
 		}))
+		scan := func() {
+			if all := t.Partition(partition.Is(0)); s.count(all) != n || s.count(all.Reverse()) != n {
+				s.b.Fatal("the wrong rows are left")
+			}
+		}
+		timed("memscan", scan)
 		timed("flush", func() { s.check(t.Flush(b.Context())) })
 		timed("read", each(n, read))
+		timed("scan", scan)
 	})
 }
 
@@ -93,6 +106,8 @@ func BenchmarkScaleSSTables(b *testing.B) {
 		if files := len(t.Metrics().Files); int64(files) != n {
 			s.b.Fatalf("there are %d files", files)
 		}
+		s.reopen(timed)
+		t = s.table("t")
 		timed("read", each(n, func(i int64) { s.expect(t, i, 0, true) }))
 		timed("compact", func() { s.check(t.Compact(b.Context())) })
 		if rows := s.count(t.Scan()); rows != n {
@@ -101,7 +116,46 @@ func BenchmarkScaleSSTables(b *testing.B) {
 	})
 }
 
-// BenchmarkScaleTables creates tables, and writes, flushes and reads a row in each.
+// BenchmarkScaleExpiry flushes a time series again and again, and lets all of its files expire.
+func BenchmarkScaleExpiry(b *testing.B) {
+	scale(b, *mostSSTables, func(s *store, n int64, timed stopwatch) {
+		t := s.table("t", uncompacted, ebb.DefaultTTL(time.Hour), ebb.Grace(0))
+		timed("flush", func() {
+			for i := range n {
+				s.put(t, 0, i)
+				s.check(t.Flush(b.Context()))
+			}
+		})
+		s.pass(2 * time.Hour)
+		timed("drop", func() { s.check(s.WaitIdle(b.Context())) })
+		if dropped := t.Metrics().FilesDroppedUnread; dropped != n {
+			s.b.Fatalf("%d files were dropped", dropped)
+		}
+	})
+}
+
+// BenchmarkScaleSweep deletes a row of every file, and purges them one by one.
+func BenchmarkScaleSweep(b *testing.B) {
+	scale(b, *mostSSTables, func(s *store, n int64, timed stopwatch) {
+		t := s.table("t", uncompacted)
+		for i := range n {
+			s.put(t, i, 0)
+			s.put(t, i, 1)
+			s.check(t.Flush(b.Context()))
+		}
+		for i := range n {
+			s.batch.Delete(t, partition.Is(i), position.Is(0))
+		}
+		s.commit()
+		timed("purge", func() { s.check(t.Purge(b.Context())) })
+		if purges := t.Metrics().Purges; purges < n {
+			s.b.Fatalf("%d files were purged", purges)
+		}
+	})
+}
+
+// BenchmarkScaleTables creates tables, and writes, flushes and reads rows in each. Its idle phase
+// has every lane of background work look for a job, once for each table.
 func BenchmarkScaleTables(b *testing.B) {
 	scale(b, *mostTables, func(s *store, n int64, timed stopwatch) {
 		tables := make([]*ebb.Table, n)
@@ -109,5 +163,12 @@ func BenchmarkScaleTables(b *testing.B) {
 		timed("write", each(n, func(i int64) { s.put(tables[i], i, 0) }))
 		timed("flush", func() { s.check(s.Flush(b.Context())) })
 		timed("read", each(n, func(i int64) { s.expect(tables[i], i, 0, true) }))
+		timed("flushone", each(n, func(i int64) {
+			s.put(tables[i], i, 1)
+			s.check(tables[i].Flush(b.Context()))
+		}))
+		s.check(s.WaitIdle(b.Context()))
+		timed("idle", each(n, func(int64) { s.check(s.WaitIdle(b.Context())) }))
+		s.reopen(timed)
 	})
 }

@@ -21,13 +21,14 @@ type store struct {
 	*ebb.DB
 	b      *testing.B
 	dir    string
+	opts   []ebb.Option
 	passed atomic.Int64
 	batch  *ebb.Batch
 	row    ebb.Row
 }
 
 func newStore(b *testing.B, opts ...ebb.Option) *store {
-	s := &store{b: b, dir: b.TempDir()}
+	s := &store{b: b, dir: b.TempDir(), opts: opts}
 	s.open(opts...)
 	b.Cleanup(func() { _ = s.Close() }) // it may be closed already
 	return s

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ebbdb/ebb/internal/catalog"
 	"github.com/ebbdb/ebb/schema"
 )
 
@@ -34,14 +35,16 @@ func tablesByID(s *schema.Schema) map[uint32]*schema.Table {
 }
 
 func diffSchema(from, to *schema.Schema) *schemaChange {
-	old, change := tablesByID(from), &schemaChange{Outline: *to}
+	change := &schemaChange{Outline: *to}
 	change.Outline.Keyspaces = nil
+	changed, _ := catalog.Diff(from, to)
+	for _, def := range changed {
+		change.Changed = append(change.Changed, def.Table)
+	}
 	for _, keyspace := range to.Keyspaces {
-		ids := []uint32{}
-		for _, t := range keyspace.Tables {
-			if ids = append(ids, t.ID); old[t.ID] != t {
-				change.Changed = append(change.Changed, t)
-			}
+		ids := make([]uint32, len(keyspace.Tables))
+		for i, t := range keyspace.Tables {
+			ids[i] = t.ID
 		}
 		outline := *keyspace
 		outline.Tables = nil
@@ -72,6 +75,7 @@ func (c *schemaChange) applyTo(from *schema.Schema) (*schema.Schema, error) {
 				return nil, fmt.Errorf("table %d is not defined", id)
 			}
 			keyspace.Tables = append(keyspace.Tables, tables[id])
+			delete(tables, id) // it cannot be a member twice
 		}
 	}
 	return &c.Outline, nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/ebbdb/ebb/commitlog"
+	"github.com/ebbdb/ebb/internal/catalog"
 	"github.com/ebbdb/ebb/internal/purge"
 	"github.com/ebbdb/ebb/schema"
 )
@@ -102,13 +103,16 @@ func (s *State) apply(e *Edit) bool {
 	s.LastFile, s.LogStart = max(s.LastFile, e.LastFile), max(s.LogStart, e.LogStart)
 	s.Now, s.Timestamp = max(s.Now, e.Now), max(s.Timestamp, e.Timestamp)
 	if e.Schema != nil {
-		tables := map[uint32]*Table{}
-		for id := range tablesByID(e.Schema) {
-			if tables[id] = s.Tables[id]; tables[id] == nil {
-				tables[id] = &Table{Files: map[uint64]File{}}
+		changed, dropped := catalog.Diff(s.Schema, e.Schema)
+		for _, def := range changed {
+			if s.Tables[def.ID] == nil {
+				s.Tables[def.ID] = &Table{Files: map[uint64]File{}}
 			}
 		}
-		s.Schema, s.Tables = e.Schema, tables
+		for _, id := range dropped {
+			delete(s.Tables, id)
+		}
+		s.Schema = e.Schema
 	}
 	for i := range e.Tables {
 		t := s.Tables[e.Tables[i].ID]

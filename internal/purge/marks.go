@@ -38,6 +38,9 @@ func (r Reach) Join(s Reach) Reach {
 	return Reach{Timestamp: max(r.Timestamp, s.Timestamp), Since: min(r.Since, s.Since)}
 }
 
+// Covers reports whether one of r's stamps may hide a value of f, if they share a partition.
+func (r Reach) Covers(f *File) bool { return r.Since != row.Never && f.Stats.MinLive <= r.Timestamp }
+
 // Mark says that other files may hide some of a file's values.
 type Mark struct {
 	By int64 `json:"by"` // no stamp that died earlier hides any
@@ -56,9 +59,7 @@ func (f *File) Meets(g *File) bool {
 }
 
 // MayHide reports whether a mortal stamp that f has absorbed may hide a value of g.
-func (f *File) MayHide(g *File) bool {
-	return f.Hides.Since != row.Never && g.Stats.MinLive <= f.Hides.Timestamp && f.Meets(g)
-}
+func (f *File) MayHide(g *File) bool { return f.Hides.Covers(g) && f.Meets(g) }
 
 // MayBeat reports whether anything in f may win over a value of g.
 func (f *File) MayBeat(g *File) bool { return g.Stats.MinLive <= f.Stats.MaxTimestamp && f.Meets(g) }

@@ -10,12 +10,14 @@ import (
 // Rules are the purge rules of one table.
 type Rules struct {
 	grace, within int64
+	wait          int64 // the part of within before work starts
 	dropped       []schema.DroppedColumn
 }
 
 // For returns the rules of a table.
 func For(t *schema.Table) Rules {
-	return Rules{grace: t.Options.GCGrace, within: t.Options.PurgeWithin, dropped: t.Dropped}
+	within := t.Options.PurgeWithin
+	return Rules{grace: t.Options.GCGrace, within: within, wait: within - (within+3)/4, dropped: t.Dropped}
 }
 
 // later adds a span to a time, stopping at Never.
@@ -31,12 +33,10 @@ func (r Rules) Deadline(since int64) int64 { return later(since, r.within) }
 
 // Start returns when to begin on what could go at since. Waiting lets compaction or a whole-file
 // drop do the work for nothing, and the last quarter of the span is left for doing it.
-func (r Rules) Start(since int64) int64 { return later(since, r.wait()) }
+func (r Rules) Start(since int64) int64 { return later(since, r.wait) }
 
 // StartedBy is the inverse of Start.
-func (r Rules) StartedBy(now int64) int64 { return now - r.wait() }
-
-func (r Rules) wait() int64 { return r.within - (r.within+3)/4 }
+func (r Rules) StartedBy(now int64) int64 { return now - r.wait }
 
 // Retry returns when to try again after a rewrite at now left something that was due.
 func (r Rules) Retry(now int64) int64 { return later(now, max(r.within/16, 1)) }

@@ -13,9 +13,16 @@ import (
 
 // Redefine commits a new schema and sees to what follows from it. Calls must not overlap.
 func (s *Scheduler) Redefine(ctx context.Context, next *schema.Schema) error {
-	before := map[*tree.Tree]*catalog.Table{}
-	for _, t := range s.Forest.Trees() {
-		before[t] = t.Table()
+	changed, dropped := catalog.Diff(s.Forest.Schema(), next)
+	before := map[uint32]*catalog.Table{}
+	for _, def := range changed {
+		if t := s.Forest.Tree(def.ID); t != nil {
+			before[t.ID] = t.Table()
+		}
+	}
+	var gone []*tree.Tree
+	for _, id := range dropped {
+		gone = append(gone, s.Forest.Tree(id))
 	}
 	// A crash must not keep the change and lose a write that came before it.
 	if err := s.Log.Sync(ctx, s.Log.End()); err != nil {
@@ -26,16 +33,11 @@ func (s *Scheduler) Redefine(ctx context.Context, next *schema.Schema) error {
 	}
 	defer s.Wake()
 	var errs []error
-	for t := range before {
-		if t.Current() == nil {
-			errs = append(errs, s.letGo(ctx, t))
-		}
+	for _, t := range gone {
+		errs = append(errs, s.letGo(ctx, t))
 	}
-	s.forgetDropped()
-	for _, t := range s.Forest.Trees() {
-		if old := before[t]; old != t.Table() {
-			errs = append(errs, s.adjust(ctx, t, old))
-		}
+	for _, def := range changed {
+		errs = append(errs, s.adjust(ctx, s.Forest.Tree(def.ID), before[def.ID]))
 	}
 	_, err := s.Forest.EmptyTrash()
 	if err = errors.Join(append(errs, err)...); err != nil {
@@ -46,6 +48,7 @@ func (s *Scheduler) Redefine(ctx context.Context, next *schema.Schema) error {
 
 // letGo waits until no job holds the files of a dropped table.
 func (s *Scheduler) letGo(ctx context.Context, t *tree.Tree) error {
+	s.forget(t)
 	unlock, err := t.LockFlush(ctx)
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 )
 
 func (s *Scheduler) compactStep(ctx context.Context) (bool, error) {
-	return s.oneJob(ctx, func(t *table) *chore { return &t.compaction }, s.compactOnce)
+	return s.oneJob(ctx, &s.toCompact, s.compactOnce)
 }
 
 func (s *Scheduler) compactOnce(ctx context.Context, t *table) (bool, error) {
@@ -35,7 +35,7 @@ func (s *Scheduler) choose(ctx context.Context, t *table) (*tree.Claim, context.
 	defer t.advising.Unlock()
 	for {
 		w := t.Work()
-		if w.Version == nil || !t.compaction.due(situationOf(w), s.Clock.Now(), true) {
+		if s.Clock.Now() < t.compaction.dueAt(w) {
 			return nil, nil, nil
 		}
 		advice, err := s.advise(ctx, t, w, false)
@@ -53,7 +53,7 @@ func (s *Scheduler) choose(ctx context.Context, t *table) (*tree.Claim, context.
 			if !advice.AskAgain.IsZero() {
 				until = advice.AskAgain.Add(time.Second - 1).Unix()
 			}
-			t.compaction.settle(situationOf(w), until)
+			t.compaction.settle(w, until)
 			return nil, nil, nil
 		}
 	}

@@ -34,7 +34,8 @@ type horizon struct {
 // come first because they free the tombstones that a rewrite is to drop.
 // With no task, it returns when there may be one.
 func nextTask(w tree.Work, h horizon) (*task, int64) {
-	rules := purge.For(w.Version.Table.Table)
+	rules, holders := purge.For(w.Version.Table.Table), HoldersOf(w.Version)
+	anyDamaged := slices.ContainsFunc(w.Version.Files, isDamaged)
 	var drops []uint64
 	var best *task
 	next := row.Never
@@ -48,9 +49,9 @@ func nextTask(w tree.Work, h horizon) (*task, int64) {
 		switch {
 		case t.due > h.now:
 			next = min(next, t.due)
-		case t.sweep && slices.ContainsFunc(w.Version.Rivals(t.file), isDamaged):
+		case t.sweep && anyDamaged && slices.ContainsFunc(w.Version.Rivals(t.file), isDamaged):
 		case best == nil || t.sweep && !best.sweep || t.sweep == best.sweep && t.since < best.since:
-			best = &t
+			best = new(t)
 		}
 	}
 	for _, f := range w.Version.Files {
@@ -59,7 +60,7 @@ func nextTask(w tree.Work, h horizon) (*task, int64) {
 		}
 		if dead := rules.DeadAt(&f.File.File); dead > h.now {
 			next = min(next, dead)
-		} else if holder, until := Holder(w.Version, f, h.now); holder == "" {
+		} else if holder, until := holders.Of(f, h.now); holder == "" {
 			drops = append(drops, f.ID)
 			continue
 		} else {
@@ -79,19 +80,36 @@ func nextTask(w tree.Work, h horizon) (*task, int64) {
 
 func isDamaged(f *tree.File) bool { return f.Damage() != nil }
 
-// Holder names a source that may hold a value which f's tombstones hide, and says when all its
+// Holders are the sources of a version that can hold a tombstone back.
+type Holders struct {
+	marked    []*tree.File
+	memtables []*tree.Memtable
+}
+
+// HoldersOf returns the Holders of v.
+func HoldersOf(v *tree.Version) Holders {
+	hs := Holders{memtables: v.Memtables}
+	for _, f := range v.Files {
+		if f.Hidden != purge.Unmarked {
+			hs.marked = append(hs.marked, f)
+		}
+	}
+	return hs
+}
+
+// Of names a source that may hold a value which f's tombstones hide, and says when all its
 // values will have expired. The name is "" if there is no such source.
-func Holder(v *tree.Version, f *tree.File, now int64) (name string, until int64) {
+func (hs Holders) Of(f *tree.File, now int64) (name string, until int64) {
 	needs := func(h purge.Holder) bool { return h.Needs(f.Stats.MaxMortal, min(f.Stats.LastDeath, now), now) }
 	if f.Stats.FirstDeath > now {
 		return "", 0
 	}
-	for _, g := range v.Files {
+	for _, g := range hs.marked {
 		if h := g.Holder(); g.ID != f.ID && needs(h) && f.Meets(&g.File.File) && f.SharesRows(g) {
 			return g.Reader.Name(), h.LastExpiry
 		}
 	}
-	for _, m := range v.Memtables {
+	for _, m := range hs.memtables {
 		if h := m.Holder(); needs(h) {
 			return "a memtable", h.LastExpiry
 		}
@@ -109,7 +127,7 @@ func NextPurge(w tree.Work, now int64) int64 {
 }
 
 func (s *Scheduler) purgeStep(ctx context.Context) (bool, error) {
-	return s.oneJob(ctx, func(t *table) *chore { return &t.purge }, func(ctx context.Context, t *table) (bool, error) {
+	return s.oneJob(ctx, &s.toPurge, func(ctx context.Context, t *table) (bool, error) {
 		return s.purgeOnce(ctx, t, horizon{now: s.Clock.Now()})
 	})
 }
@@ -122,7 +140,7 @@ func (s *Scheduler) purgeOnce(ctx context.Context, t *table, h horizon) (bool, e
 	}
 	task, next := nextTask(w, h)
 	if release(); task == nil {
-		t.purge.settle(situationOf(w), next)
+		t.purge.settle(w, next)
 		return false, nil
 	}
 	ids := task.drop

@@ -55,6 +55,8 @@ type Scheduler struct {
 	nextFlush                atomic.Int64 // how long until a flush period ends
 	clockBehind              bool         // the flush lane has warned of it
 
+	toCompact, toPurge agenda
+
 	mu     sync.Mutex
 	tables map[*tree.Tree]*table
 
@@ -77,6 +79,8 @@ func newLane(step func(context.Context) (bool, error)) *lane {
 // New returns a scheduler that can be woken, and that does nothing until Start.
 func New() *Scheduler {
 	s := &Scheduler{tables: map[*tree.Tree]*table{}, stopped: make(chan struct{})}
+	s.toCompact.chore = func(t *table) *chore { return &t.compaction }
+	s.toPurge.chore = func(t *table) *chore { return &t.purge }
 	s.flushes, s.purges, s.syncs = newLane(s.flushStep), newLane(s.purgeStep), newLane(s.syncStep)
 	s.spills, s.deletions = newLane(s.spillStep), newLane(s.deleteStep)
 	// With two lanes of compaction, a long merge does not leave small files to pile up.

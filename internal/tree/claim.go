@@ -30,6 +30,7 @@ type Claim struct {
 // returned, which a truncate or a drop cancels, and then release the claim.
 func (t *Tree) Claim(ctx context.Context, ids []uint64, plan *compaction.Plan) (*Claim, context.Context) {
 	c := &Claim{Tree: t, Now: t.forest.clock.Now(), Plan: plan, done: make(chan struct{})}
+	defer t.forest.watcher.Changed(t)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if c.Version = t.current.Load(); c.Version == nil {
@@ -60,6 +61,7 @@ func (c *Claim) Release() {
 	}
 	delete(c.Tree.claims, c)
 	c.Tree.mu.Unlock()
+	c.Tree.forest.watcher.Changed(c.Tree)
 	c.cancel(nil)
 	close(c.done)
 }

@@ -1,12 +1,15 @@
 package tree
 
 import (
+	"cmp"
+	"maps"
 	"math"
 	"slices"
 
 	"github.com/ebbdb/ebb/commitlog"
 	"github.com/ebbdb/ebb/internal/manifest"
 	"github.com/ebbdb/ebb/internal/purge"
+	"github.com/ebbdb/ebb/internal/row"
 )
 
 // Output is what a flush or a merge wrote. If committing it fails, the tree disposes of its files.
@@ -49,16 +52,16 @@ func (t *Tree) edit(out Output, prepare func(v *Version, e *manifest.Edit) error
 // CommitFlush replaces m, the oldest frozen memtable, with its files. The caller holds the flush
 // lock, and has synced the log up to m.LogEnd.
 func (t *Tree) CommitFlush(m *Memtable, out Output) error {
-	marks := map[*handle]purge.Mark{}
+	marks := map[*File]purge.Mark{}
 	prepare := func(v *Version, e *manifest.Edit) error {
 		e.Timestamp, e.Tables[0].Flushed = m.Timestamp, m.flushedUpTo()
-		e.Tables[0].Put = t.crossMark(v.Files, out.Files, m.FirstWrite, marks)
+		e.Tables[0].Put = t.crossMark(v, out.Files, m.FirstWrite, marks)
 		return nil
 	}
 	return t.edit(out, prepare, func(v *Version) {
 		v.Memtables = slices.Clone(v.Memtables[1:])
-		for h, mark := range marks {
-			h.marked = h.marked.Join(mark)
+		for f, mark := range marks {
+			f.marked = f.marked.Join(mark)
 		}
 	})
 }
@@ -73,11 +76,15 @@ func (m *Memtable) flushedUpTo() commitlog.Position {
 
 // crossMark marks the old files that the flushed ones may hide, and the other way round.
 // It returns the records that are new or changed, and notes every mark on an old file in marks.
-func (t *Tree) crossMark(old []*File, flushed []manifest.File, arrived int64, marks map[*handle]purge.Mark) []manifest.File {
+func (t *Tree) crossMark(v *Version, flushed []manifest.File, arrived int64, marks map[*File]purge.Mark) []manifest.File {
 	var records []manifest.File
 	for _, record := range flushed {
+		if record.Hides.Since == row.Never && !v.hides.Covers(&record.File) {
+			records = append(records, record)
+			continue
+		}
 		f := &File{File: record, handle: &handle{Reader: t.forest.store.Open(record.ID)}}
-		for _, g := range old {
+		for _, g := range v.Files {
 			hides, hidden := f.MayHide(&g.File.File), g.MayHide(&f.File.File)
 			if !hides && !hidden || !f.SharesRows(g) {
 				continue
@@ -86,19 +93,18 @@ func (t *Tree) crossMark(old []*File, flushed []manifest.File, arrived int64, ma
 				f.Hidden = f.Hidden.Join(g.MarkBy(arrived))
 			}
 			if hides {
-				if _, ok := marks[g.handle]; !ok {
-					marks[g.handle] = purge.Unmarked
+				if _, ok := marks[g]; !ok {
+					marks[g] = purge.Unmarked
 				}
-				marks[g.handle] = marks[g.handle].Join(f.MarkBy(math.MinInt64))
+				marks[g] = marks[g].Join(f.MarkBy(math.MinInt64))
 			}
 		}
 		f.Reader.Close()
 		records = append(records, f.File)
 	}
-	for _, g := range old {
-		if mark, ok := marks[g.handle]; ok && g.Hidden.Join(mark) != g.Hidden {
-			record := g.File
-			record.Hidden = g.Hidden.Join(mark)
+	for _, g := range slices.SortedFunc(maps.Keys(marks), func(a, b *File) int { return cmp.Compare(a.ID, b.ID) }) {
+		if record := g.File; g.Hidden.Join(marks[g]) != g.Hidden {
+			record.Hidden = g.Hidden.Join(marks[g])
 			records = append(records, record)
 		}
 	}

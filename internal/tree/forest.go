@@ -14,6 +14,7 @@ import (
 	"github.com/ebbdb/ebb/internal/clock"
 	"github.com/ebbdb/ebb/internal/fault"
 	"github.com/ebbdb/ebb/internal/manifest"
+	"github.com/ebbdb/ebb/internal/purge"
 	"github.com/ebbdb/ebb/memtable"
 	"github.com/ebbdb/ebb/schema"
 	"github.com/ebbdb/ebb/sstable"
@@ -25,6 +26,7 @@ import (
 type Forest struct {
 	store    *sstable.Store
 	clock    *clock.Clock
+	watcher  Watcher
 	tables   atomic.Pointer[tables]
 	lastFile atomic.Uint64
 	fileSets atomic.Uint64
@@ -46,10 +48,18 @@ type tables struct {
 	all    []*Tree // by ascending id
 }
 
-// NewForest returns the trees that m records. It calls wake when there are files to delete.
-func NewForest(m *manifest.Manifest, store *sstable.Store, c *clock.Clock, wake func()) *Forest {
-	f := &Forest{store: store, clock: c, manifest: m, trash: trash{wake: wake}}
-	f.tables.Store(&tables{})
+// Watcher hears of what may call for background work. No tree's own lock is held meanwhile.
+type Watcher interface {
+	// Changed says that a tree has a new version, or that other files of it are busy.
+	Changed(*Tree)
+	// Wake says that there are files to delete.
+	Wake()
+}
+
+// NewForest returns the trees that m records.
+func NewForest(m *manifest.Manifest, store *sstable.Store, c *clock.Clock, w Watcher) *Forest {
+	f := &Forest{store: store, clock: c, manifest: m, watcher: w}
+	f.tables.Store(&tables{schema: &schema.Schema{}, byID: map[uint32]*Tree{}})
 	f.lastFile.Store(m.LastFile)
 	f.logStart.Store(uint64(m.LogStart))
 	f.adopt(m.Schema)
@@ -116,25 +126,33 @@ func (f *Forest) Redefine(s *schema.Schema, exclusive func(install func())) erro
 
 // adopt creates, updates and drops trees to match s.
 func (f *Forest) adopt(s *schema.Schema) {
-	old, next := f.tables.Load(), &tables{schema: s, byID: map[uint32]*Tree{}}
-	for _, keyspace := range s.Keyspaces {
-		for _, def := range keyspace.Tables {
-			t := old.byID[def.ID]
-			if t == nil {
-				t = f.plant(catalog.New(def, keyspace.DurableWrites))
-			} else if table := t.Table(); table.Table != def || table.Durable != keyspace.DurableWrites {
-				t.replace(func(v *Version) { v.Table = catalog.New(def, keyspace.DurableWrites) })
-			}
-			next.byID[def.ID] = t
+	old := f.tables.Load()
+	next := &tables{schema: s, byID: maps.Clone(old.byID), all: slices.Clone(old.all)}
+	changed, dropped := catalog.Diff(old.schema, s)
+	for _, def := range changed {
+		table := catalog.New(def.Table, def.Durable)
+		if i, found := Find(next.all, def.ID); found {
+			next.all[i].replace(func(v *Version) { v.Table = table })
+		} else {
+			t := f.plant(table)
+			next.byID[t.ID], next.all = t, slices.Insert(next.all, i, t)
 		}
 	}
-	next.all = slices.SortedFunc(maps.Values(next.byID), func(a, b *Tree) int { return cmp.Compare(a.ID, b.ID) })
+	for _, id := range dropped {
+		i, _ := Find(next.all, id)
+		next.all = slices.Delete(next.all, i, i+1)
+		delete(next.byID, id)
+	}
 	f.tables.Store(next)
-	for _, t := range old.all {
-		if next.byID[t.ID] == nil {
-			t.end(errDropped(t.Table()), true)
-		}
+	for _, id := range dropped {
+		t := old.byID[id]
+		t.end(errDropped(t.Table()), true)
 	}
+}
+
+// Find searches trees, which ascend by id.
+func Find(trees []*Tree, id uint32) (int, bool) {
+	return slices.BinarySearchFunc(trees, id, func(t *Tree, id uint32) int { return cmp.Compare(t.ID, id) })
 }
 
 func (f *Forest) plant(table *catalog.Table) *Tree {
@@ -142,8 +160,8 @@ func (f *Forest) plant(table *catalog.Table) *Tree {
 		ID: table.ID, forest: f, flushing: semaphore.NewWeighted(1),
 		claims: map[*Claim]struct{}{}, retired: map[uint64]*File{},
 	}
-	t.table.Store(table)
-	t.current.Store((&Version{Table: table, Memtables: []*Memtable{{Memtable: memtable.New()}}}).hold())
+	t.install(&Version{Table: table, Memtables: []*Memtable{{Memtable: memtable.New()}}, hides: purge.NoReach})
+	f.watcher.Changed(t)
 	return t
 }
 

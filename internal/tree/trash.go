@@ -7,7 +7,6 @@ import (
 // trash holds the files to delete. Whoever drops the last reference to one only queues it, so that
 // no read waits for the file system to free a large file.
 type trash struct {
-	wake     func()
 	emptying sync.Mutex
 
 	mu  sync.Mutex
@@ -18,7 +17,7 @@ type trash struct {
 func (f *Forest) Discard(ids ...uint64) {
 	if len(ids) > 0 {
 		f.trash.add(ids)
-		f.trash.wake()
+		f.watcher.Wake()
 	}
 }
 

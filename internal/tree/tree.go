@@ -15,6 +15,7 @@ import (
 	"github.com/ebbdb/ebb/compaction"
 	"github.com/ebbdb/ebb/internal/catalog"
 	"github.com/ebbdb/ebb/internal/manifest"
+	"github.com/ebbdb/ebb/internal/purge"
 	"github.com/ebbdb/ebb/memtable"
 	"github.com/ebbdb/ebb/schema"
 )
@@ -34,6 +35,7 @@ type Tree struct {
 
 	mu       sync.Mutex // guards what follows, and replacing current
 	gone     error
+	versions []*Version // in use, oldest first
 	strategy manifest.Strategy
 	feed     manifest.Feed
 	claims   map[*Claim]struct{}
@@ -90,12 +92,18 @@ func (t *Tree) LockFlush(ctx context.Context) (unlock func(), err error) {
 func (t *Tree) replace(change func(*Version)) {
 	t.mu.Lock()
 	old := t.current.Load()
-	v := &Version{Table: old.Table, Memtables: old.Memtables, Files: old.Files, FileSet: old.FileSet}
+	v := &Version{Table: old.Table, Memtables: old.Memtables, Files: old.Files, FileSet: old.FileSet, hides: old.hides}
 	change(v)
-	t.table.Store(v.Table)
-	t.current.Store(v.hold())
+	t.install(v)
 	t.mu.Unlock()
 	old.Release()
+	t.forest.watcher.Changed(t)
+}
+
+func (t *Tree) install(v *Version) {
+	v.tree, t.versions = t, append(t.versions, v)
+	t.table.Store(v.Table)
+	t.current.Store(v.hold())
 }
 
 // apply makes v's files match an edit that the manifest has taken. The caller holds the lock.
@@ -108,22 +116,39 @@ func (t *Tree) apply(v *Version, e *manifest.TableEdit) {
 	if len(e.Put) == 0 && len(e.Remove) == 0 {
 		return
 	}
-	files := slices.Clone(v.Files)
+	v.FileSet = t.forest.fileSets.Add(1)
+	shared := true // v.Files is the array of older versions, which see nothing that is appended
 	for _, record := range e.Put {
-		if i, ok := findFile(files, record.ID); ok {
-			files[i] = &File{File: record, handle: files[i].handle}
+		i, found := findFile(v.Files, record.ID)
+		if shared && i < len(v.Files) {
+			v.Files, shared = slices.Clone(v.Files), false
+		}
+		if found {
+			v.Files[i] = &File{File: record, handle: v.Files[i].handle}
 		} else {
 			h := &handle{Reader: t.forest.store.Open(record.ID), tree: t}
-			files = slices.Insert(files, i, &File{File: record, handle: h})
+			h.refs.Store(1)
+			v.Files = slices.Insert(v.Files, i, &File{File: record, handle: h})
+		}
+		v.hides = v.hides.Join(record.Hides)
+	}
+	if len(e.Remove) > 0 {
+		t.retire(v, e.Remove)
+	}
+}
+
+// retire takes files out of v, and leaves them to the version that it replaces.
+func (t *Tree) retire(v *Version, ids []uint64) {
+	old, kept := t.current.Load(), make([]*File, 0, len(v.Files))
+	ids, v.hides = slices.Sorted(slices.Values(ids)), purge.NoReach
+	for _, f := range v.Files {
+		if _, removed := slices.BinarySearch(ids, f.ID); removed {
+			t.retired[f.ID], old.holds = f, append(old.holds, f)
+		} else {
+			kept, v.hides = append(kept, f), v.hides.Join(f.Hides)
 		}
 	}
-	for _, id := range e.Remove {
-		if i, ok := findFile(files, id); ok {
-			t.retired[id] = files[i]
-		}
-	}
-	v.Files = slices.DeleteFunc(files, func(f *File) bool { return t.retired[f.ID] != nil })
-	v.FileSet = t.forest.fileSets.Add(1)
+	v.Files = kept
 }
 
 func findFile(files []*File, id uint64) (int, bool) {
@@ -134,7 +159,7 @@ func findFile(files []*File, id uint64) (int, bool) {
 func (t *Tree) end(reason error, dropped bool) {
 	t.mu.Lock()
 	old := t.current.Swap(nil)
-	t.gone = reason
+	t.gone, old.holds = reason, slices.Clone(old.Files)
 	if dropped {
 		for _, f := range old.Files {
 			t.retired[f.ID] = f

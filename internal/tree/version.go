@@ -4,6 +4,7 @@ package tree
 
 import (
 	"bytes"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +25,10 @@ type Version struct {
 	Files     []*File     // by ascending id
 	// FileSet changes whenever Files does, and is never reused within a database.
 	FileSet uint64
+
+	tree  *Tree       // nil if it was narrowed
+	holds []*File     // on which it has a reference; guarded by the tree's lock
+	hides purge.Reach // of all Files
 
 	_    [64]byte // keeps the count, which every read changes, off the line that they all load
 	refs atomic.Int32
@@ -102,13 +107,10 @@ func (f *File) Covers(token int64) bool {
 	return f.Stats.MinToken <= token && token <= f.Stats.MaxToken
 }
 
-// hold gives v its first reference, and takes one on each source.
+// hold gives v its first reference, and takes one on each memtable.
 func (v *Version) hold() *Version {
 	for _, m := range v.Memtables {
 		m.Ref()
-	}
-	for _, f := range v.Files {
-		f.refs.Add(1)
 	}
 	v.refs.Store(1)
 	return v
@@ -132,17 +134,46 @@ func (v *Version) Release() {
 	for _, m := range v.Memtables {
 		m.Unref()
 	}
-	for _, f := range v.Files {
+	if v.tree != nil {
+		v.tree.unlist(v)
+	}
+	for _, f := range v.holds {
 		if f.refs.Add(-1) == 0 {
 			f.tree.unused(f)
 		}
 	}
 }
 
+// unlist takes a released version off the tree's list, and hands its references down to the one
+// before, on the files that this has too.
+//
+// All of a tree's versions share one reference on a file, so that a new version costs nothing for
+// the files that stay. The tree has it while the file is current, and then the newest version that
+// has the file.
+func (t *Tree) unlist(v *Version) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	i := slices.Index(t.versions, v)
+	if t.versions = slices.Delete(t.versions, i, i+1); i == 0 {
+		return
+	}
+	older := t.versions[i-1]
+	v.holds = slices.DeleteFunc(v.holds, func(f *File) bool {
+		_, shared := findFile(older.Files, f.ID)
+		if shared {
+			older.holds = append(older.holds, f)
+		}
+		return shared
+	})
+}
+
 // Narrow releases v and returns a Version with only some of its sources, so that a long job does
 // not keep the others in memory or on disk.
 func (v *Version) Narrow(memtables []*Memtable, files []*File) *Version {
-	narrow := (&Version{Table: v.Table, Memtables: memtables, Files: files}).hold()
+	for _, f := range files {
+		f.refs.Add(1)
+	}
+	narrow := (&Version{Table: v.Table, Memtables: memtables, Files: files, holds: files}).hold()
 	v.Release()
 	return narrow
 }
