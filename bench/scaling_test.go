@@ -154,6 +154,17 @@ func BenchmarkScaleSweep(b *testing.B) {
 	})
 }
 
+// BenchmarkScaleKeyspaces creates tables that each have a keyspace of their own.
+func BenchmarkScaleKeyspaces(b *testing.B) {
+	scale(b, *mostTables, func(s *store, n int64, timed stopwatch) {
+		timed("create", each(n, func(i int64) {
+			_, err := s.EnsureTable(b.Context(), fmt.Sprintf("k%d.t", i), ebb.PartitionBy(partition))
+			s.check(err)
+		}))
+		s.reopen(timed)
+	})
+}
+
 // BenchmarkScaleTables creates tables, and writes, flushes and reads rows in each. Its idle phase
 // has every lane of background work look for a job, once for each table.
 func BenchmarkScaleTables(b *testing.B) {

@@ -73,7 +73,8 @@ func (s *Scheduler) oneJob(ctx context.Context, a *agenda, job func(context.Cont
 		}
 		worked, err := job(ctx, t)
 		t.jobs.Release(1)
-		if ctx.Err() == nil {
+		// Finding nothing to do says nothing of a job that another lane is trying again.
+		if ctx.Err() == nil && (worked || err != nil || len(t.Work().Busy) == 0) {
 			a.chore(t).done(err)
 		}
 		if worked || err != nil {

@@ -38,6 +38,7 @@ type Forest struct {
 	// limbo has the files of failed commits. The disk may name them until a commit succeeds.
 	limbo    []uint64
 	doubtful atomic.Bool // the last commit failed
+	dropped  []*Tree     // whose files readers may still hold
 	closed   bool
 }
 
@@ -144,9 +145,11 @@ func (f *Forest) adopt(s *schema.Schema) {
 		delete(next.byID, id)
 	}
 	f.tables.Store(next)
+	f.dropped = slices.DeleteFunc(f.dropped, func(t *Tree) bool { return len(t.Retired()) == 0 })
 	for _, id := range dropped {
 		t := old.byID[id]
 		t.end(errDropped(t.Table()), true)
+		f.dropped = append(f.dropped, t)
 	}
 }
 
@@ -166,13 +169,15 @@ func (f *Forest) plant(table *catalog.Table) *Tree {
 }
 
 // Close ends every tree and closes the manifest and the files. No write or job may be running.
-// Replaced files are deleted even if a reader still holds them, since it can no longer read.
+// Replaced and dropped files are deleted even if a reader still holds them, since it can no longer read.
 func (f *Forest) Close() error {
 	f.editing.Lock()
 	defer f.editing.Unlock()
 	f.closed = true
 	for _, t := range f.Trees() {
 		t.end(fault.ErrClosed, false)
+	}
+	for _, t := range slices.Concat(f.Trees(), f.dropped) {
 		for _, file := range t.Retired() {
 			f.Discard(file.ID)
 		}

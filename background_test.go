@@ -1,0 +1,128 @@
+package ebb_test
+
+import (
+	"maps"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/compaction"
+	"github.com/ebbdb/ebb/internal/faultfs"
+)
+
+func (r *rig) sstables() []string {
+	names, err := r.mem.List(filepath.Join(rigDir, "tables"))
+	r.must(err)
+	return names
+}
+
+func (t rigTable) fileNames() (names []string) {
+	for _, f := range t.metrics().Files {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
+func TestDiskHasJustTheFilesThatTheTableOrASnapshotHas(t *testing.T) {
+	r, random := newRig(t), rand.New(rand.NewPCG(1, 2))
+	tb := r.create("t")
+	type pinned struct {
+		*ebb.Snapshot
+		names []string
+	}
+	var snapshots []pinned
+	for step := range 600 {
+		switch n, files := random.IntN(10), tb.files(); {
+		case n < 3 || len(files) < 2:
+			tb.insert(0, step, "v")
+			tb.flush()
+		case n < 5:
+			i := random.IntN(len(files) - 1)
+			r.must(r.run(laneCompact, compaction.Plan{Inputs: files[i : i+2]}))
+		case n < 7 || len(snapshots) == 0:
+			s, err := r.db.Snapshot()
+			r.must(err)
+			snapshots = append(snapshots, pinned{s, tb.fileNames()})
+		default:
+			i := random.IntN(len(snapshots))
+			snapshots[i].Close()
+			snapshots = slices.Delete(snapshots, i, i+1)
+		}
+		r.idle()
+		want := map[string]bool{}
+		for _, s := range append(snapshots, pinned{names: tb.fileNames()}) {
+			for _, name := range s.names {
+				want[name] = true
+			}
+		}
+		if got, want := r.sstables(), slices.Sorted(maps.Keys(want)); !slices.Equal(got, want) {
+			t.Fatalf("after step %d the disk has %q, want %q", step, got, want)
+		}
+	}
+}
+
+func TestCloseDeletesADroppedTableThatASnapshotHolds(t *testing.T) {
+	r := newRig(t)
+	tb := r.create("t")
+	tb.insert(0, 0, "v")
+	tb.flush()
+	s, err := r.db.Snapshot()
+	r.must(err)
+	defer s.Close()
+	r.must(tb.handle().Drop(t.Context()))
+	r.create("other")
+	if r.must(r.db.Close()); len(r.sstables()) > 0 {
+		t.Fatalf("%q are left", r.sstables())
+	}
+}
+
+func TestLastOfManyQuickFlushesIsCompacted(t *testing.T) {
+	withRunningRig(t, func(r *rig) {
+		tb := r.create("t", ebb.Compaction("SizeTieredCompactionStrategy", map[string]string{"min_threshold": "120", "max_threshold": "120"}))
+		for i := range 120 {
+			tb.insert(0, i, "v")
+			tb.flush()
+		}
+		if time.Sleep(time.Second); len(tb.files()) != 1 {
+			r.Fatalf("there are %d files", len(tb.files()))
+		}
+	})
+}
+
+func TestSlowCompactionThatFailsIsTriedLessAndLess(t *testing.T) {
+	withRunningRig(t, func(r *rig) {
+		stcs := func(enabled string) ebb.TableOption {
+			return ebb.Compaction("SizeTieredCompactionStrategy", map[string]string{"enabled": enabled})
+		}
+		tb := r.create("t", stcs("false"))
+		for i := range 4 {
+			tb.insert(0, i, "v")
+			tb.flush()
+		}
+		var tries atomic.Int64
+		r.fs.SetHook(func(op faultfs.Op) error {
+			if op.Kind != faultfs.Create || !touchesTables(op) {
+				return nil
+			}
+			tries.Add(1)
+			time.Sleep(time.Second) // in which the other lane looks at the table, and finds nothing to do
+			return faultfs.ErrInjected
+		})
+		r.must(tb.handle().Alter(r.Context(), stcs("true")))
+		for i := range 600 {
+			time.Sleep(time.Second / 2)
+			r.must(tb.handle().Alter(r.Context(), ebb.Grace(time.Duration(i)*time.Hour))) // any change calls for a look
+		}
+		if tries.Load() < 2 || tries.Load() > 40 {
+			r.Fatalf("it was tried %d times in five minutes", tries.Load())
+		}
+		r.fs.SetHook(nil)
+		if time.Sleep(10 * time.Minute); len(tb.files()) != 1 || r.db.Metrics().BackgroundError != nil {
+			r.Fatalf("there are %d files, and the error %v", len(tb.files()), r.db.Metrics().BackgroundError)
+		}
+	})
+}
