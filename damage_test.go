@@ -199,7 +199,7 @@ func TestVerifyFindsDamageUnderAnOpenDatabase(t *testing.T) {
 	tb.insert(1, 2, "<logged>")
 	tb.counts(2) // the cache must not hide it
 	r.must(r.db.Verify(r.Context()))
-	paths := []string{r.flip("<flushed>"), r.flip("<logged>"), r.flip("outline")}
+	paths := []string{r.flip("<flushed>"), r.flip("<logged>"), r.flip("last_table_id")}
 	r.refuses(r.db.Verify(r.Context()), ebb.ErrCorrupt, paths...)
 }
 

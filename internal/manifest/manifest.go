@@ -39,6 +39,9 @@ func Load(fs vfs.FS, dir string) (*Manifest, error) {
 			return nil, fault.Corrupt(filepath.Join(dir, JournalName), 0, fmt.Sprintf("record %d: %v", i+1, err))
 		}
 	}
+	if err := m.checkIDs(); err != nil {
+		return nil, fault.Corrupt(filepath.Join(dir, JournalName), 0, err.Error())
+	}
 	return m, nil
 }
 

@@ -1,0 +1,108 @@
+package manifest
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/ebbdb/ebb/schema"
+)
+
+// schemaChange is a schema with only the keyspaces and tables that are new or different, and the
+// names of those that are gone. Writing a thousand tables for each one created would be quadratic.
+type schemaChange struct {
+	schema.Schema
+	DroppedKeyspaces []string            `json:"dropped_keyspaces,omitempty"`
+	DroppedTables    map[string][]string `json:"dropped_tables,omitempty"` // by keyspace
+}
+
+var errMalformedSchema = errors.New("malformed schema")
+
+func keyspaceName(k *schema.Keyspace) string { return k.Name }
+func tableName(t *schema.Table) string       { return t.Name }
+
+func tablesOf(s *schema.Schema, keyspace string) []*schema.Table {
+	return cmp.Or(s.Keyspace(keyspace), &schema.Keyspace{}).Tables
+}
+
+func diffSchema(from, to *schema.Schema) *schemaChange {
+	c := &schemaChange{Schema: *to, DroppedTables: map[string][]string{}}
+	c.Keyspaces, c.DroppedKeyspaces = diff(from.Keyspaces, to.Keyspaces, keyspaceName)
+	for i, k := range c.Keyspaces {
+		changed, dropped := diff(tablesOf(from, k.Name), k.Tables, tableName)
+		if len(dropped) > 0 {
+			c.DroppedTables[k.Name] = dropped
+		}
+		c.Keyspaces[i] = new(*k)
+		c.Keyspaces[i].Tables = changed
+	}
+	return c
+}
+
+func (c *schemaChange) applyTo(from *schema.Schema) (*schema.Schema, error) {
+	for _, k := range c.Keyspaces {
+		if k == nil || slices.ContainsFunc(k.Tables, func(t *schema.Table) bool { return t == nil || t.Keyspace != k.Name }) {
+			return nil, errMalformedSchema
+		}
+		k.Tables = patch(tablesOf(from, k.Name), k.Tables, c.DroppedTables[k.Name], tableName)
+	}
+	c.Keyspaces = patch(from.Keyspaces, c.Keyspaces, c.DroppedKeyspaces, keyspaceName)
+	return &c.Schema, nil
+}
+
+// diff compares two lists that are sorted by name, and share the definitions that did not change.
+func diff[T any](from, to []*T, name func(*T) string) (changed []*T, dropped []string) {
+	for len(from) > 0 || len(to) > 0 {
+		switch {
+		case len(from) > 0 && len(to) > 0 && from[0] == to[0]:
+			from, to = from[1:], to[1:]
+		case len(to) == 0 || len(from) > 0 && name(from[0]) < name(to[0]):
+			from, dropped = from[1:], append(dropped, name(from[0]))
+		default:
+			if len(from) > 0 && name(from[0]) == name(to[0]) {
+				from = from[1:]
+			}
+			to, changed = to[1:], append(changed, to[0])
+		}
+	}
+	return changed, dropped
+}
+
+// patch is the inverse of diff. It leaves from as it is.
+func patch[T any](from, changed []*T, dropped []string, name func(*T) string) []*T {
+	to := slices.Clone(from)
+	find := func(target string) (int, bool) {
+		return slices.BinarySearchFunc(to, target, func(def *T, target string) int { return strings.Compare(name(def), target) })
+	}
+	for _, gone := range dropped {
+		if i, found := find(gone); found {
+			to = slices.Delete(to, i, i+1)
+		}
+	}
+	for _, def := range changed {
+		if i, found := find(name(def)); found {
+			to[i] = def
+		} else {
+			to = slices.Insert(to, i, def)
+		}
+	}
+	if len(to) == 0 {
+		return nil // as in the schema that was written
+	}
+	return to
+}
+
+// checkIDs reports a table that does not have a state of its own, as when two share an id.
+func (s *State) checkIDs() error {
+	seen := make(map[uint32]bool, len(s.Tables))
+	for _, k := range s.Schema.Keyspaces {
+		for _, t := range k.Tables {
+			if seen[t.ID] || s.Tables[t.ID] == nil {
+				return errMalformedSchema
+			}
+			seen[t.ID] = true
+		}
+	}
+	return nil
+}
