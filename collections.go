@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb/internal/wire"
+	"github.com/ebbdb/ebb/internal/row"
 	"github.com/ebbdb/ebb/schema"
 )
 
@@ -159,19 +160,31 @@ func (c MapColumn[K, V]) Remove(keys ...K) Value { return c.remove(c.key.each(ke
 // Its values are in Cassandra's serialized form, which package schema builds and splits.
 type RawColumn struct {
 	Column[[]byte]
+	// word is the same column with values that travel in a word, if its type has such. They are
+	// written faster.
+	word *handle
 }
 
 var rawCodec = &codec[[]byte]{encode: bytesPayload, decode: func(b []byte) []byte { return append([]byte{}, b...) }}
 
 // Raw returns a column of any type.
 func Raw(name string, t schema.Type) RawColumn {
-	return RawColumn{Column[[]byte]{column: column{h: newHandle(name, t)}, codec: rawCodec}}
+	c := RawColumn{Column: Column[[]byte]{column: column{h: newHandle(name, t)}, codec: rawCodec}}
+	if size := t.Kind.Size(); 0 < size && size <= 8 {
+		c.word = newHandle(name, t)
+		c.word.size, c.word.trusted = size, true
+	}
+	return c
 }
 
 // Is returns the column with a serialized value, or with null if value is nil.
 func (c RawColumn) Is(value []byte) Value {
 	if value == nil {
 		return c.Null()
+	}
+	if c.word != nil && len(value) == c.word.size {
+		_, word := row.Pack(value)
+		return c.word.value(opIs, payload{lo: uint64(word)})
 	}
 	return c.with(opIs, value)
 }

@@ -71,6 +71,8 @@ type Plan struct {
 	query *query
 	batch *batch
 	other func(context.Context) (Outcome, error)
+
+	insert *insert // a faster way to run batch, if it has one
 }
 
 // Compile plans a statement that has the given text and number of bind markers.
@@ -84,7 +86,9 @@ func Compile(scope Scope, statement syntax.Statement, text string, markerCount i
 			p.query.seal = crc32.ChecksumIEEE([]byte(text)) + p.Table.ID
 		}
 	case *syntax.Write:
-		p.batch, err = scope.planBatch(nil, []*syntax.Write{st}, markers)
+		if p.batch, err = scope.planBatch(nil, []*syntax.Write{st}, markers); err == nil {
+			p.insert = p.batch.writes[0].asInsert()
+		}
 	case *syntax.Batch:
 		p.batch, err = scope.planBatch(st, st.Writes, markers)
 	default:

@@ -134,7 +134,7 @@ func (r *relation) operands(dst [][]byte, env *term.Env) ([][]byte, error) {
 		case err != nil:
 			return nil, err
 		case v == nil && (!r.nullable || r.spread || !r.isEquality() && r.op != syntax.Ne):
-			return nil, syntax.Invalidf("invalid null value in condition for column %s", r.name)
+			return nil, errNullCondition(r.name)
 		case r.spread:
 			values, err := t.Type.Split(v)
 			return append(dst, values...), err
@@ -142,6 +142,10 @@ func (r *relation) operands(dst [][]byte, env *term.Env) ([][]byte, error) {
 		dst = append(dst, v)
 	}
 	return dst, nil
+}
+
+func errNullCondition(column string) error {
+	return syntax.Invalidf("invalid null value in condition for column %s", column)
 }
 
 // test is a relation with its right side evaluated.

@@ -16,11 +16,42 @@ import (
 // step is a write with its values.
 type step struct {
 	*write
-	env  *term.Env
-	keys selected
+	env   *term.Env
+	keys  selected
+	using using
+}
 
+// using is the TTL and timestamp of a write.
+type using struct {
 	seconds, stamp   int64
 	hasTTL, hasStamp bool
+}
+
+// bind sets what the write's USING clause gives.
+func (u *using) bind(w *write, env *term.Env) error {
+	if w.ttl != nil && !w.ttl.IsUnset(env) {
+		v, err := w.ttl.Eval(env)
+		if u.seconds, u.hasTTL = value.Int(v), true; err != nil {
+			return err
+		}
+	}
+	if w.timestamp == nil || w.timestamp.IsUnset(env) {
+		return nil
+	}
+	v, err := w.timestamp.Eval(env)
+	if u.stamp, u.hasStamp = value.Int(v), true; err == nil && len(v) == 0 {
+		return syntax.Invalidf("invalid null value of timestamp")
+	}
+	return err
+}
+
+func (u *using) apply(staged ebb.Write) {
+	if u.hasTTL {
+		staged.TTL(time.Duration(u.seconds) * time.Second)
+	}
+	if u.hasStamp {
+		staged.Timestamp(u.stamp)
+	}
 }
 
 // writing is a running batch.
@@ -53,6 +84,9 @@ func (w *writing) release() {
 func (p *Plan) write(ctx context.Context, params *Params) (Outcome, error) {
 	w := startWriting(p.scope.DB)
 	defer w.release()
+	if p.insert != nil {
+		return Outcome{}, w.insert(ctx, p, params)
+	}
 	if err := w.add(p, params, &w.env); err != nil {
 		return Outcome{}, err
 	}
@@ -93,7 +127,7 @@ func (w *writing) add(p *Plan, params *Params, env *term.Env) error {
 	for _, write := range p.batch.writes {
 		w.steps = slices.Grow(w.steps, 1)[:len(w.steps)+1] // an old step lends its buffers
 		s := &w.steps[len(w.steps)-1]
-		s.write, s.env, s.stamp, s.hasStamp = write, env, params.Timestamp, params.HasTimestamp
+		s.write, s.env, s.using = write, env, using{stamp: params.Timestamp, hasStamp: params.HasTimestamp}
 		if err := s.bind(); err != nil {
 			return err
 		}
@@ -105,20 +139,8 @@ func (w *writing) add(p *Plan, params *Params, env *term.Env) error {
 }
 
 func (s *step) bind() error {
-	if s.hasTTL = s.ttl != nil && !s.ttl.IsUnset(s.env); s.hasTTL {
-		v, err := s.ttl.Eval(s.env)
-		if s.seconds = value.Int(v); err != nil {
-			return err
-		}
-	}
-	if s.timestamp != nil && !s.timestamp.IsUnset(s.env) {
-		v, err := s.timestamp.Eval(s.env)
-		if err == nil && len(v) == 0 {
-			err = syntax.Invalidf("invalid null value of timestamp")
-		}
-		if s.stamp, s.hasStamp = value.Int(v), true; err != nil {
-			return err
-		}
+	if err := s.using.bind(s.write, s.env); err != nil {
+		return err
 	}
 	if err := s.keys.bind(s.where, s.env); err != nil {
 		return err
@@ -176,12 +198,9 @@ func (w *writing) stage(ctx context.Context, b *ebb.Batch, snapshot *ebb.Snapsho
 		default:
 			staged = b.Delete(s.table.handle, w.values...)
 		}
-		if s.hasTTL {
-			staged.TTL(time.Duration(s.seconds) * time.Second)
-		}
-		if s.hasStamp && snapshot == nil {
-			staged.Timestamp(s.stamp)
-		}
+		u := s.using
+		u.hasStamp = u.hasStamp && snapshot == nil // a read-modify-write picks its own
+		u.apply(staged)
 	}
 	return nil
 }
