@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -20,6 +21,8 @@ import (
 // commands lists the commands. Each has a file of its own, and a method
 // Run(context.Context) error.
 type commands struct {
+	Version kong.VersionFlag `help:"Print the version."`
+
 	Shell  shellCommand  `cmd:"" help:"Run CQL, at a prompt or from a script. It creates DIR if need be."`
 	Import importCommand `cmd:"" help:"Write the rows of a CSV file to a table."`
 	Export exportCommand `cmd:"" help:"Write a table as CSV."`
@@ -51,6 +54,14 @@ func exitStatus(err error) int {
 	return 1
 }
 
+// version is that of the module which the program was built from.
+func version() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		return "ebb " + build.Main.Version
+	}
+	return "ebb"
+}
+
 func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -59,6 +70,7 @@ func run() error {
 	parser, err := kong.New(&commands{},
 		kong.Name("ebb"),
 		kong.Description("An embedded storage engine with Cassandra's tables."),
+		kong.Vars{"version": version()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.WithHyphenPrefixedParameters(true), // as in --null -999
 		kong.BindTo(ctx, (*context.Context)(nil)),

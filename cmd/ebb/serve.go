@@ -17,6 +17,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/cql/server"
@@ -71,6 +73,9 @@ func (c *serveCommand) Run(ctx context.Context) error {
 
 func (c *serveCommand) config() (config server.Config, err error) {
 	config = server.Config{Unmask: c.Unmask, AllowInsecure: c.AllowInsecure, Logger: c.logger()}
+	if len(c.Datacenters) > 0 {
+		config.Datacenter = c.Datacenters[0]
+	}
 	if c.TLSCert != "" || c.TLSKey != "" {
 		certificate, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
 		if err != nil {
@@ -114,6 +119,9 @@ type passwords map[string][sha256.Size]byte
 // readPasswords never quotes the file in an error.
 func readPasswords(path string) (passwords, error) {
 	text, err := os.ReadFile(path)
+	if err == nil {
+		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	}
 	if err != nil {
 		return nil, err
 	}

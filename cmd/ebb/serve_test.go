@@ -27,8 +27,9 @@ func TestServe(t *testing.T) {
 		}
 	}
 	dir, users := filepath.Join(t.TempDir(), "db"), filepath.Join(t.TempDir(), "users")
-	ok(os.WriteFile(users, []byte("# staff\r\nann:s3:cret\r\n"), 0o600))
-	serve := exec.CommandContext(t.Context(), "ebb", "serve", dir, "--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0", "--password-file", users)
+	ok(os.WriteFile(users, []byte("\uFEFFann:s3:cret\r\n# staff\r\n"), 0o600))
+	serve := exec.CommandContext(t.Context(), "ebb", "serve", dir, "--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0", "--password-file", users,
+		"--datacenters", "east,west")
 	stderr, err := serve.StderrPipe()
 	ok(err)
 	ok(serve.Start())
@@ -62,6 +63,10 @@ func TestServe(t *testing.T) {
 		"INSERT INTO ks.tides (k) VALUES (42)",
 	} {
 		ok(session.Query(statement).Exec())
+	}
+	var datacenter string
+	if ok(session.Query("SELECT data_center FROM system.local").Scan(&datacenter)); datacenter != "east" {
+		t.Errorf("the node is in %q, want the first of --datacenters", datacenter)
 	}
 
 	response, err := http.Get(url)

@@ -29,7 +29,7 @@ func (s *tableStats) describe(now time.Time, listFiles bool) string {
 	line("strategy", "%s", s.Strategy)
 	line("on disk", "%s in %s", sizeText(s.Bytes), display.Count(s.SSTables, "SSTable"))
 	if s.SSTables > 0 {
-		line("compression", "%.2f of %s", s.CompressionRatio, sizeText(s.UncompressedBytes))
+		line("compression", "%.2f (the rows are %s uncompressed)", s.CompressionRatio, sizeText(s.UncompressedBytes))
 		line("stored", "%s, %s, %s", display.Count(s.Partitions, "partition"), display.Count(s.Rows, "row"), display.Count(s.Tombstones, "tombstone"))
 	}
 	if s.MemtableBytes > 0 {

@@ -97,6 +97,7 @@ func TestPasswordsOverTLS(t *testing.T) {
 	if login("s3cret", false) == nil {
 		t.Error("a client without TLS got in")
 	}
+	f.eventually("the failed handshake was logged", func() bool { return len(log) > 0 && strings.Contains(<-log, "TLS handshake failed") })
 }
 
 func TestNothingRunsBeforeLogin(t *testing.T) {

@@ -81,7 +81,8 @@ func (s *server) serveConn(ctx context.Context, socket net.Conn, start phase) {
 	})
 
 	c.stalled = time.AfterFunc(s.limits.stall, func() { c.drop("it stalled while sending") })
-	for c.readFrame() {
+	for more := c.secure(stream); more; {
+		more = c.readFrame()
 	}
 	c.stalled.Stop()
 	stopReading()
@@ -89,6 +90,20 @@ func (s *server) serveConn(ctx context.Context, socket net.Conn, start phase) {
 	defer grace.Stop()
 	c.work.Wait()
 	c.linger(stream)
+}
+
+// secure does the TLS handshake, if one is due, and reports whether the connection can go on.
+func (c *conn) secure(stream net.Conn) bool {
+	secured, ok := stream.(*tls.Conn)
+	if !ok {
+		return true
+	}
+	err := secured.HandshakeContext(c.ctx)
+	// A client that only hangs up is probing the port.
+	if err != nil && !errors.Is(err, io.EOF) && c.closing.Err() == nil && c.ctx.Err() == nil {
+		c.Logger.Warn("a TLS handshake failed", "client", c.socket.RemoteAddr(), "error", err)
+	}
+	return err == nil
 }
 
 // linger gives the client a moment to hang up first. Closing a socket that has unread input resets

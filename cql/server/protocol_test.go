@@ -249,3 +249,8 @@ func TestStalledClientsAreDropped(t *testing.T) {
 	}
 	idle.want(optionsFrame, opSupported)
 }
+
+// Drivers probe for the tables of other releases, and know an invalid request to mean that one is missing.
+func TestAnUnknownSystemTableIsNamed(t *testing.T) {
+	start(t).ready().wantError(queryFrame("SELECT * FROM system.size_estimates"), cql.ErrInvalid, "table system.size_estimates does not exist")
+}

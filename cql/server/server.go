@@ -3,6 +3,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -32,8 +33,11 @@ type Config struct {
 	AllowInsecure bool
 	// Unmask shows masked columns in the clear to every client.
 	Unmask bool
-	// Logger, if not nil, is told of failed logins, dropped clients and failures of the database.
-	// It is given no statement and no password.
+	// Datacenter is where the node says that it is: "datacenter1" by default. A driver that is given
+	// a local datacenter uses no node outside it.
+	Datacenter string
+	// Logger, if not nil, is told of failed handshakes and logins, dropped clients and failures of the
+	// database. It is given no statement and no password.
 	Logger *slog.Logger
 }
 
@@ -144,7 +148,7 @@ func newServer(db *ebb.DB, config Config, limits limits) (*server, error) {
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
-	tables, err := systemTables(db)
+	tables, err := systemTables(db, cmp.Or(config.Datacenter, "datacenter1"))
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ const (
 // drivers need their columns.
 var systemDefinitions = []struct {
 	definition string
-	rows       func(context.Context, *schema.Schema) []row
+	rows       func(node) []row
 }{
 	{`system.local (key text PRIMARY KEY, bootstrapped text, cluster_name text, cql_version text,
 		native_protocol_version text, partitioner text, broadcast_address inet, listen_address inet,
@@ -66,13 +66,21 @@ var systemDefinitions = []struct {
 		include_all_columns boolean, where_clause text, ` + optionColumns + `, PRIMARY KEY (keyspace_name, view_name))`, nil},
 }
 
-func systemTables(db *ebb.DB) (tables []*cql.VirtualTable, err error) {
+// node is what the system tables describe.
+type node struct {
+	schema     *schema.Schema
+	datacenter string
+	address    netip.AddrPort // that the client reached
+}
+
+func systemTables(db *ebb.DB, datacenter string) (tables []*cql.VirtualTable, err error) {
 	for _, d := range systemDefinitions {
 		table, err := cql.NewVirtualTable("CREATE TABLE "+d.definition, func(ctx context.Context) ([]row, error) {
 			if d.rows == nil {
 				return nil, nil
 			}
-			return d.rows(ctx, db.Schema()), nil
+			address, _ := ctx.Value(localAddrKey{}).(netip.AddrPort)
+			return d.rows(node{db.Schema(), datacenter, address}), nil
 		})
 		if err != nil {
 			return nil, err
@@ -90,16 +98,15 @@ func withLocalAddr(ctx context.Context, addr net.Addr) context.Context {
 	return context.WithValue(ctx, localAddrKey{}, addrPort(addr))
 }
 
-func localRows(ctx context.Context, s *schema.Schema) []row {
-	local, _ := ctx.Value(localAddrKey{}).(netip.AddrPort)
-	ip := cmp.Or(local.Addr().WithZone(""), netip.AddrFrom4([4]byte{127, 0, 0, 1}))
+func localRows(n node) []row {
+	ip := cmp.Or(n.address.Addr().WithZone(""), netip.AddrFrom4([4]byte{127, 0, 0, 1}))
 	return []row{{
-		"key": "local", "bootstrapped": "COMPLETED", "cluster_name": "Ebb", "data_center": "datacenter1", "rack": "rack1",
+		"key": "local", "bootstrapped": "COMPLETED", "cluster_name": "Ebb", "data_center": n.datacenter, "rack": "rack1",
 		"cql_version": cqlVersion, "native_protocol_version": fmt.Sprint(protocolVersion),
 		"release_version": "5.0.0", // drivers choose the schema tables by it
 		"partitioner":     "org.apache.cassandra.dht.Murmur3Partitioner", "tokens": []string{"0"},
-		"broadcast_address": ip, "listen_address": ip, "rpc_address": ip, "rpc_port": int(local.Port()),
-		"host_id": stableID("host", 0), "schema_version": stableID("schema", s.Version),
+		"broadcast_address": ip, "listen_address": ip, "rpc_address": ip, "rpc_port": int(n.address.Port()),
+		"host_id": stableID("host", 0), "schema_version": stableID("schema", n.schema.Version),
 	}}
 }
 
@@ -108,9 +115,9 @@ func stableID(kind string, n uint64) string {
 	return uuid.NewSHA1(uuid.NameSpaceOID, fmt.Appendf(nil, "ebb %s %d", kind, n)).String()
 }
 
-func eachKeyspace(rows func(*schema.Keyspace) []row) func(context.Context, *schema.Schema) []row {
-	return func(_ context.Context, s *schema.Schema) (all []row) {
-		for _, k := range s.Keyspaces {
+func eachKeyspace(rows func(*schema.Keyspace) []row) func(node) []row {
+	return func(n node) (all []row) {
+		for _, k := range n.schema.Keyspaces {
 			for _, r := range rows(k) {
 				r["keyspace_name"] = k.Name
 				all = append(all, r)

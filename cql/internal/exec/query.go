@@ -40,6 +40,8 @@ func (s *Scope) planQuery(st *syntax.Select, markers []term.Marker) (q *query, e
 		def := q.virtual.definition
 		q.table = &table{Table: def, keyLen: len(def.PartitionKey())}
 		p = &planner{Compiler: term.Compiler{Table: def, Markers: markers}, masked: s.Masked}
+	} else if keyspace := cmp.Or(st.Table.Keyspace, s.Keyspace); s.isVirtual(keyspace) && s.Schema.Keyspace(keyspace) == nil {
+		return nil, syntax.Invalidf("table %s.%s does not exist", keyspace, st.Table.Name)
 	} else if q.table, p, err = s.open(st.Table, markers); err != nil {
 		return nil, err
 	}
