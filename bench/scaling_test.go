@@ -13,8 +13,8 @@ import (
 )
 
 var (
-	mostSSTables = flag.Int("sstables", 10_000, "SSTables at the larger size of ScaleSSTables")
-	mostTables   = flag.Int("tables", 1000, "tables at the larger size of ScaleTables")
+	mostSSTables = flag.Int("sstables", 10_000, "SSTables at the larger size of the Scale benchmarks")
+	mostTables   = flag.Int("tables", 1000, "tables at the larger size of the Scale benchmarks")
 )
 
 // A stopwatch runs one phase of a benchmark and adds up its time.
