@@ -2,6 +2,7 @@ package memtable
 
 import (
 	"bytes"
+	"cmp"
 	"sync/atomic"
 	"unsafe"
 
@@ -11,11 +12,9 @@ import (
 // partition lies in the arena, followed by its key.
 type partition struct {
 	token       int64
-	first, last link   // of its rows
-	tower       link   // the upper levels of its skip list, once it has one
-	head        link   // the newest version of its deletion and static cells
-	earlier     ref    // the partition added before it
-	number      uint32 // counting from 1
+	first, last link // of its rows
+	tower       link // the upper levels of its skip list, once it has one
+	head        link // the newest version of its deletion and static cells
 	ranged      uint32
 	keySize     uint16
 	rows        uint16 // up to flatRows
@@ -25,32 +24,61 @@ func (p *partition) key() row.Key {
 	return row.Key{Token: p.token, Bytes: tail(unsafe.Pointer(p), unsafe.Sizeof(*p), uint32(p.keySize))}
 }
 
-// index is a hash table with linear probing. A slot holds the low half of a token and a ref.
-// The high half would cluster in a database that owns a narrow range of tokens.
+// index finds a partition by its token, and lists all in the order of their arrival.
 type index struct {
-	slots  atomic.Pointer[[]uint64]
-	count  int
-	newest link
-	tables [][]uint64 // every one that a reader may have
+	table  atomic.Pointer[table]
+	count  atomic.Uint32
+	tables []*table // every one that a reader may have
 }
 
-var spareSlots spares[uint64]
+// table is a hash table with linear probing. A slot holds the low half of a token and a ref.
+// The high half would cluster in a database that owns a narrow range of tokens.
+type table struct {
+	slots   []uint64
+	entries []entry // as many as the slots can take
+}
+
+type entry struct {
+	token     int64
+	partition ref
+}
+
+var (
+	spareSlots   spares[uint64]
+	spareEntries spares[entry]
+)
 
 const minSlots = 16
 
 func (x *index) size() int64 {
-	if slots := x.slots.Load(); slots != nil {
-		return int64(len(*slots)) * 8
+	if t := x.table.Load(); t != nil {
+		return int64(len(t.slots)*8 + len(t.entries)*int(unsafe.Sizeof(entry{})))
 	}
 	return 0
 }
 
+// arrivals returns the partitions so far, oldest first.
+func (x *index) arrivals() []entry {
+	count := x.count.Load() // first, so that the table is at least as new
+	if count == 0 {
+		return nil
+	}
+	return x.table.Load().entries[:count]
+}
+
+func (x *index) release() {
+	for _, t := range x.tables {
+		spareSlots.put(t.slots)
+		spareEntries.put(t.entries)
+	}
+}
+
 func (m *Memtable) find(key row.Key) ref {
-	table := m.index.slots.Load()
-	if table == nil {
+	t := m.index.table.Load()
+	if t == nil {
 		return 0
 	}
-	slots, hash := *table, uint32(key.Token)
+	slots, hash := t.slots, uint32(key.Token)
 	for i := hash; ; i++ {
 		slot := atomic.LoadUint64(&slots[i&uint32(len(slots)-1)])
 		if slot == 0 {
@@ -68,29 +96,33 @@ func (m *Memtable) addPartition(key row.Key) ref {
 	x := &m.index
 	r, at := m.arena.place(0, unsafe.Sizeof(partition{}), key.Bytes)
 	p := (*partition)(at)
-	*p = partition{token: key.Token, earlier: x.newest.load(), number: uint32(x.count + 1), keySize: uint16(len(key.Bytes))}
-	if x.count++; int64(x.count)*8 > x.size()*5/8 {
-		x.grow()
+	*p = partition{token: key.Token, keySize: uint16(len(key.Bytes))}
+	t, count := x.table.Load(), x.count.Load()
+	if t == nil || int(count) == len(t.entries) {
+		t = x.grow(t)
 	}
-	slots, slot := *x.slots.Load(), uint64(key.Token)<<32|uint64(r)
-	atomic.StoreUint64(vacancy(slots, slot), slot)
-	x.newest.store(r)
+	slot := uint64(key.Token)<<32 | uint64(r)
+	t.entries[count] = entry{key.Token, r}
+	atomic.StoreUint64(vacancy(t.slots, slot), slot)
+	x.count.Store(count + 1)
 	return r
 }
 
 // grow doubles the table. A reader of the old one misses only partitions too new for it to see.
-func (x *index) grow() {
-	slots := spareSlots.get(int(max(minSlots, x.size()/4)))
-	clear(slots)
-	x.tables = append(x.tables, slots)
-	if old := x.slots.Load(); old != nil {
-		for _, slot := range *old {
-			if slot != 0 {
-				*vacancy(slots, slot) = slot
-			}
+func (x *index) grow(old *table) *table {
+	old = cmp.Or(old, &table{})
+	size := max(minSlots, 2*len(old.slots))
+	t := &table{slots: spareSlots.get(size), entries: spareEntries.get(size * 5 / 8)}
+	clear(t.slots)
+	copy(t.entries, old.entries)
+	for _, slot := range old.slots {
+		if slot != 0 {
+			*vacancy(t.slots, slot) = slot
 		}
 	}
-	x.slots.Store(&slots)
+	x.tables = append(x.tables, t)
+	x.table.Store(t)
+	return t
 }
 
 func vacancy(slots []uint64, slot uint64) *uint64 {

@@ -13,7 +13,6 @@ import (
 type Iterator struct {
 	ahead     []entry
 	warmed    int // how many of them are in the processor's cache
-	sink      uint32
 	partition row.Partition
 	head      folder
 	list      listCursor
@@ -49,7 +48,7 @@ func (it *Iterator) NextPartition() *row.Partition {
 	}
 	if it.warmed--; it.warmed <= 0 {
 		it.warmed = min(len(it.ahead), warmWidth)
-		it.sink += it.list.m.warmPartitions(it.ahead[:it.warmed])
+		it.list.m.warmPartitions(it.ahead[:it.warmed], it.ahead[it.warmed:min(len(it.ahead), 2*warmWidth)])
 	}
 	r := it.ahead[0].partition
 	it.ahead = it.ahead[1:]

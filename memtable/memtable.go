@@ -36,7 +36,6 @@ type Memtable struct {
 	commit  ref    // the latest
 	random  uint64 // picks the heights of nodes
 	folder  folder
-	sink    uint32
 }
 
 // New returns an empty memtable with no references.
@@ -57,9 +56,7 @@ func (m *Memtable) Unref() {
 	}
 	m.arena.release()
 	spareEntries.put(m.order.first)
-	for _, slots := range m.index.tables {
-		spareSlots.put(slots)
-	}
+	m.index.release()
 }
 
 // Size returns the bytes of memory in use. It must not run beside Apply.

@@ -14,18 +14,9 @@ type order struct {
 	mu      sync.Mutex
 	entries []entry // never changed, only replaced
 	first   []entry // the first of them, whose memory is reused after the memtable
-	newest  ref
 }
 
-type entry struct {
-	token     int64
-	partition ref
-}
-
-var (
-	spareEntries spares[entry]
-	spareCounts  spares[uint32]
-)
+var spareCounts spares[uint32]
 
 func (m *Memtable) keyOf(e entry) row.Key { return (*partition)(m.arena.at(e.partition)).key() }
 
@@ -34,23 +25,16 @@ func (m *Memtable) sorted() []entry {
 	o := &m.order
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	newest := m.index.newest.load()
-	if newest == o.newest {
+	added := m.index.arrivals()[len(o.entries):]
+	if len(added) == 0 {
 		return o.entries
 	}
-	added := spareEntries.get(int((*partition)(m.arena.at(newest)).number) - len(o.entries))
-	for i, r := 0, newest; i < len(added); i++ {
-		p := (*partition)(m.arena.at(r))
-		added[i], r = entry{p.token, r}, p.earlier
-	}
-	sorted := m.sortEntries(added)
-	if spareEntries.put(added); o.first == nil {
+	if sorted := m.sortEntries(added); o.first == nil {
 		o.entries, o.first = sorted, sorted
 	} else {
 		o.entries = m.mergeEntries(o.entries, sorted)
 		spareEntries.put(sorted)
 	}
-	o.newest = newest
 	return o.entries
 }
 

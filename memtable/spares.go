@@ -8,16 +8,15 @@ import (
 // spares passes large slices from one memtable to the next. If a steady ingest made garbage of
 // them, the collector would let the heap grow to twice the budget.
 type spares[T any] struct {
-	bySize [bits.UintSize]sync.Pool // of *[]T, whose capacity is that power of two
+	bySize [bits.UintSize]sync.Pool // of *[]T, whose capacity is at most that power of two
 }
 
 // get returns a slice of n elements, which are not zeroed.
 func (s *spares[T]) get(n int) []T {
-	size := bits.Len(uint(n - 1))
-	if spare, ok := s.bySize[size].Get().(*[]T); ok {
+	if spare, ok := s.bySize[bits.Len(uint(n-1))].Get().(*[]T); ok && cap(*spare) >= n {
 		return (*spare)[:n]
 	}
-	return make([]T, n, 1<<size)
+	return make([]T, n)
 }
 
 // put takes back a slice that get returned, if any.

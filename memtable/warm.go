@@ -1,64 +1,82 @@
 package memtable
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+	"unsafe"
 
-// A memtable is far larger than the processor's caches, and following its links one at a time
-// waits for memory at every step. These functions read ahead along many links at once, so that the
-// waits overlap. They return a sum of what they read only so that the reads are not optimized away.
+	"github.com/ebbdb/ebb/internal/prefetch"
+)
+
+// Following a memtable's links one at a time waits for memory at every step. These functions follow
+// many at once, a step of each in turn, so that each load is under way long before it is needed.
 
 const (
 	warmWidth = 16  // partitions at once
 	warmDepth = 256 // rows of each
+
+	// How many bytes are prefetched where the size is not yet known.
+	warmKeyed  = 32  // of a partition or a node, to reach into its key
+	warmRow    = 192 // of a row, or of a partition with the first row that follows it
+	maxWarmRow = 512
 )
 
-// warmPartitions reads the first rows of a few partitions.
-func (m *Memtable) warmPartitions(entries []entry) (sum uint32) {
+// warmPartitions loads the first rows of the partitions in now, and starts on those in later.
+func (m *Memtable) warmPartitions(now, later []entry) {
 	a := &m.arena
-	var buf [warmWidth]ref
-	next := buf[:len(entries)]
-	for i, e := range entries {
-		next[i] = (*partition)(a.at(e.partition)).first.load()
+	for _, e := range later {
+		prefetch.Range(a.at(e.partition), warmRow)
 	}
-	for depth, more := 0, true; depth < warmDepth && more; depth++ {
-		more = false
-		for i, r := range next {
-			if r != 0 {
-				n := (*node)(a.at(r))
-				v := (*version)(a.at(n.version.load()))
-				body := v.body()
-				sum += uint32(body[len(body)/2]) + uint32(body[len(body)-1]) + (*commit)(a.at(v.commit)).base.TTL
-				next[i], more = n.next.load(), true
+	var buf [warmWidth]ref
+	next := buf[:0]
+	for _, e := range now {
+		if first := (*partition)(a.at(e.partition)).first.load(); first != 0 {
+			next = append(next, first)
+			prefetch.Range(a.at(first), warmRow)
+		}
+	}
+	for depth := 0; depth < warmDepth && len(next) > 0; depth++ {
+		nodes := next
+		next = next[:0]
+		for _, r := range nodes {
+			if n := (*node)(a.at(r)); n.next.load() != 0 {
+				next = append(next, n.next.load())
+				prefetch.Range(a.at(n.next.load()), m.rowSize(r))
 			}
 		}
 	}
-	return sum
+}
+
+// rowSize returns the span of a node and its version, as a guess at that of the next row.
+func (m *Memtable) rowSize(r ref) int {
+	v := m.node(r).version.load()
+	return min(int(v-r)*wordSize+int(unsafe.Sizeof(version{}))+int((*version)(m.arena.at(v)).size), maxWarmRow)
 }
 
 // Warm prepares for the mutations of a batch, which have these tokens. Only the writer calls it.
 func (m *Memtable) Warm(tokens []int64) {
-	table := m.index.slots.Load()
+	table := m.index.table.Load()
 	if table == nil || len(tokens) < 2 {
 		return
 	}
-	a, slots, sum := &m.arena, *table, uint32(0)
+	a, slots := &m.arena, table.slots
 	var buf [128]ref
-	found := buf[:min(len(tokens), len(buf))]
-	for i := range found {
-		slot := atomic.LoadUint64(&slots[uint32(tokens[i])&uint32(len(slots)-1)])
-		if uint32(slot>>32) != uint32(tokens[i]) {
-			slot = 0
-		}
-		found[i] = ref(slot)
+	found := buf[:0]
+	for _, token := range tokens[:min(len(tokens), len(buf))] {
+		prefetch.Object(&slots[uint32(token)&uint32(len(slots)-1)])
 	}
-	for i, r := range found {
-		if r != 0 {
-			found[i] = (*partition)(a.at(r)).first.load()
+	for _, token := range tokens[:min(len(tokens), len(buf))] {
+		if slot := atomic.LoadUint64(&slots[uint32(token)&uint32(len(slots)-1)]); slot != 0 && uint32(slot>>32) == uint32(token) {
+			found = append(found, ref(slot))
+			prefetch.Range(a.at(ref(slot)), int(unsafe.Sizeof(partition{}))+warmKeyed/2)
 		}
 	}
 	for _, r := range found {
-		if r != 0 {
-			sum += (*node)(a.at(r)).keySize
+		p := (*partition)(a.at(r))
+		if first := p.first.load(); first != 0 {
+			prefetch.Range(a.at(first), warmKeyed)
+		}
+		if tower := p.tower.load(); tower != 0 {
+			prefetch.Range(a.at(tower), 2*wordSize)
 		}
 	}
-	m.sink = sum
 }
