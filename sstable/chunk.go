@@ -97,8 +97,7 @@ func (c *chunk) searchPartition(key row.Key, buf *row.Unpacked) (int, bool) {
 	for probes := 0; lo < hi; probes++ {
 		mid := (lo + hi) / 2
 		if probes < interpolations && loToken < hiToken {
-			share := min(max((float64(key.Token)-loToken)/(hiToken-loToken), 0), 1)
-			mid = min(lo+int(share*float64(hi-lo)), hi-1)
+			mid = lo + interpolate(key.Token, loToken, hiToken, hi-lo)
 		}
 		probe := row.Key{Bytes: c.keys.at(mid, buf)}
 		if bytes.Equal(probe.Bytes, key.Bytes) {
@@ -111,6 +110,16 @@ func (c *chunk) searchPartition(key row.Key, buf *row.Unpacked) (int, bool) {
 		}
 	}
 	return lo, false
+}
+
+// interpolate returns the likeliest place of a token among n that run from first to last.
+func interpolate(token int64, first, last float64, n int) int {
+	if t := float64(token); t >= last {
+		return n - 1
+	} else if t > first {
+		return min(int((t-first)/(last-first)*float64(n)), n-1)
+	}
+	return 0
 }
 
 // searchRow returns the first of the rows [lo, hi) that is not before key.

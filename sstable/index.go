@@ -17,6 +17,8 @@ const pageEntries = 128
 type index struct {
 	tokens  []int64 // apart from the entries, so that a search touches little memory
 	entries []indexEntry
+
+	firstToken, lastToken float64 // guide the search
 }
 
 type indexEntry struct {
@@ -32,7 +34,7 @@ func appendIndexEntry(dst []byte, e indexEntry) []byte {
 
 // parseIndex returns the n entries in data, which it keeps, or nil if they are malformed.
 func parseIndex(data []byte, n int) *index {
-	if n > len(data) {
+	if n <= 0 || n > len(data) {
 		return nil
 	}
 	x := &index{tokens: make([]int64, n), entries: make([]indexEntry, n)}
@@ -46,12 +48,13 @@ func parseIndex(data []byte, n int) *index {
 	if r.Failed() || r.Len() != 0 {
 		return nil
 	}
+	x.firstToken, x.lastToken = float64(x.tokens[0]), float64(x.tokens[n-1])
 	return x
 }
 
 // search returns the first block whose last row is not before the given one.
 func (x *index) search(key row.Key, clustering []byte) int {
-	lo, hi := 0, len(x.tokens)
+	lo, hi := x.bracket(key.Token)
 	for lo < hi {
 		mid := (lo + hi) / 2
 		before := x.tokens[mid] < key.Token
@@ -66,4 +69,18 @@ func (x *index) search(key row.Key, clustering []byte) int {
 		}
 	}
 	return lo
+}
+
+// bracket returns a few blocks, such that all before them end with a lesser token and all after
+// them with a greater. It widens a guess, which is nearly right where partitions are small.
+func (x *index) bracket(token int64) (lo, hi int) {
+	lo = interpolate(token, x.firstToken, x.lastToken, len(x.tokens)-1) + 1
+	hi = lo
+	for step := 1; lo > 0 && x.tokens[lo-1] >= token; step *= 2 {
+		lo = max(lo-step, 0)
+	}
+	for step := 1; hi < len(x.tokens) && x.tokens[hi] <= token; step *= 2 {
+		hi = min(hi+step, len(x.tokens))
+	}
+	return lo, hi
 }

@@ -166,6 +166,9 @@ func (it *Iterator) Seek(s row.Slice) {
 		it.Usage.Absent++
 		return
 	}
+	if !here {
+		it.chunk.expectRows(it.lo, it.hi, s.Reverse)
+	}
 	if it.next = it.chunk.searchRow(it.lo, it.hi, target, &it.probe); s.Reverse {
 		it.next--
 	}
@@ -176,6 +179,7 @@ func (it *Iterator) find(clustering []byte, reverse bool) bool {
 	key := it.partition.Key
 	number := it.search(key, clustering)
 	if number < len(it.file.chunks) && it.load(number) {
+		it.chunk.expectPartition(key.Token)
 		part, ok := it.chunk.searchPartition(key, &it.probe)
 		if ok {
 			return it.enter(part)

@@ -10,5 +10,9 @@ import "unsafe"
 // Object prefetches *p.
 func Object[T any](p *T) { Range(unsafe.Pointer(p), int(unsafe.Sizeof(*p))) }
 
-// Bytes prefetches b.
-func Bytes(b []byte) { Range(unsafe.Pointer(unsafe.SliceData(b)), len(b)) }
+// Part prefetches size bytes of b, if it has the first of them.
+func Part(b []byte, from, size int) {
+	if uint(from) < uint(len(b)) {
+		Range(unsafe.Pointer(&b[from]), size)
+	}
+}

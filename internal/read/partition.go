@@ -33,6 +33,9 @@ func (r *Reader) aim(f *tree.File, slice *row.Slice) (*sstable.Iterator, *sstabl
 	if !touches(f, contents, slice) {
 		return nil, nil
 	}
+	if r.tally.negatives == 0 && r.sources.usedFiles == 0 {
+		contents.Expect(key) // only the first, since most of many files lack the partition
+	}
 	if !contents.MayContain(key.Token) {
 		r.tally.negatives++
 		return nil, nil
