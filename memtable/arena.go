@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"sync/atomic"
 	"unsafe"
+
+	"golang.org/x/sys/cpu"
 )
 
 // ref is the address of a word in an arena: a block number, then an offset. 0 is nil.
@@ -22,8 +24,10 @@ var spareBlocks spares[byte]
 // The memory is not zeroed. One goroutine allocates while any number read.
 type arena struct {
 	blocks atomic.Pointer[[][]byte]
-	next   ref // in the block being filled
-	free   int // its unused bytes
+
+	_      cpu.CacheLinePad // readers load only what is above
+	next   ref              // in the block being filled
+	free   int              // its unused bytes
 	size   int64
 	shared [][]byte // the blocks that are not for one large object
 }

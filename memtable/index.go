@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/ebbdb/ebb/internal/row"
 )
 
@@ -26,9 +28,11 @@ func (p *partition) key() row.Key {
 
 // index finds a partition by its token, and lists all in the order of their arrival.
 type index struct {
-	table  atomic.Pointer[table]
 	count  atomic.Uint32
 	tables []*table // every one that a reader may have
+
+	_     cpu.CacheLinePad // a lookup loads only what is below
+	table atomic.Pointer[table]
 }
 
 // table is a hash table with linear probing. A slot holds the low half of a token and a ref.

@@ -22,8 +22,6 @@ import (
 
 // Memtable is the writes to one table between two flushes.
 type Memtable struct {
-	arena  arena
-	index  index
 	order  order
 	ranges ranges
 	refs   atomic.Int32
@@ -31,10 +29,13 @@ type Memtable struct {
 	// The parts of summary that others need while writes go on.
 	minLive, lastExpiry atomic.Int64
 
+	index index
+	arena arena
+
 	// Only the writer uses these.
-	summary row.Summary
 	commit  ref    // the latest
 	random  uint64 // picks the heights of nodes
+	summary row.Summary
 	folder  folder
 }
 
