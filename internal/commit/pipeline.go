@@ -55,7 +55,7 @@ type Pipeline struct {
 	visible           atomic.Uint64 // the sequence number of the last batch applied
 	_                 [64]byte
 
-	mu       sync.Mutex // guards what follows, and the active memtables
+	mu       briefMutex // guards what follows, and the active memtables
 	refusal  error      // why no writes are taken
 	active   int64      // the memory of the active memtables
 	floors   floors
