@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	maxHeight = 12
+	maxHeight = 8
 	// flatRows is how many writes a partition has before it pays for a tower.
 	flatRows = 16
 )
@@ -116,7 +116,7 @@ func (m *Memtable) addRow(p *partition, mut *batch.Mutation, seq uint64) {
 	}
 }
 
-// pickHeight gives one node in four each further level.
+// pickHeight gives one node in eight each further level.
 func (m *Memtable) pickHeight(p *partition) int {
 	if p.rows < flatRows {
 		p.rows++
@@ -129,5 +129,5 @@ func (m *Memtable) pickHeight(p *partition) int {
 		p.tower.store(r)
 	}
 	m.random = m.random*6364136223846793005 + 1442695040888963407
-	return min(1+bits.LeadingZeros64(m.random)/2, maxHeight)
+	return min(1+bits.LeadingZeros64(m.random)/3, maxHeight)
 }

@@ -11,8 +11,9 @@ import (
 // many at once, a step of each in turn, so that each load is under way long before it is needed.
 
 const (
-	warmWidth = 16  // partitions at once
+	warmWidth = 8   // partitions at once
 	warmDepth = 256 // rows of each
+	warmBatch = 128 // mutations
 
 	// How many bytes are prefetched where the size is not yet known.
 	warmKeyed  = 32  // of a partition or a node, to reach into its key
@@ -38,33 +39,35 @@ func (m *Memtable) warmPartitions(now, later []entry) {
 		nodes := next
 		next = next[:0]
 		for _, r := range nodes {
-			if n := (*node)(a.at(r)); n.next.load() != 0 {
-				next = append(next, n.next.load())
-				prefetch.Range(a.at(n.next.load()), m.rowSize(r))
+			n := (*node)(a.at(r))
+			v := (*version)(a.at(n.version.load()))
+			prefetch.Object((*commit)(a.at(v.commit)))
+			if after := n.next.load(); after != 0 {
+				// The next row is probably laid out like this one.
+				size := uint(n.version.load()-r)*wordSize + uint(unsafe.Sizeof(*v)) + uint(v.size)
+				prefetch.Range(a.at(after), int(min(size, maxWarmRow)))
+				next = append(next, after)
 			}
 		}
 	}
 }
 
-// rowSize returns the span of a node and its version, as a guess at that of the next row.
-func (m *Memtable) rowSize(r ref) int {
-	v := m.node(r).version.load()
-	return min(int(v-r)*wordSize+int(unsafe.Sizeof(version{}))+int((*version)(m.arena.at(v)).size), maxWarmRow)
-}
-
 // Warm prepares for the mutations of a batch, which have these tokens. Only the writer calls it.
 func (m *Memtable) Warm(tokens []int64) {
 	table := m.index.table.Load()
-	if table == nil || len(tokens) < 2 {
+	if table == nil {
 		return
 	}
 	a, slots := &m.arena, table.slots
-	var buf [128]ref
-	found := buf[:0]
-	for _, token := range tokens[:min(len(tokens), len(buf))] {
+	tokens = tokens[:min(len(tokens), warmBatch)]
+	for _, token := range tokens {
 		prefetch.Object(&slots[uint32(token)&uint32(len(slots)-1)])
 	}
-	for _, token := range tokens[:min(len(tokens), len(buf))] {
+	if len(tokens) == 1 {
+		return // there is nothing to do while its slot comes
+	}
+	found := make([]ref, 0, warmBatch)
+	for _, token := range tokens {
 		if slot := atomic.LoadUint64(&slots[uint32(token)&uint32(len(slots)-1)]); slot != 0 && uint32(slot>>32) == uint32(token) {
 			found = append(found, ref(slot))
 			prefetch.Range(a.at(ref(slot)), int(unsafe.Sizeof(partition{}))+warmKeyed/2)

@@ -115,6 +115,9 @@ func (p *Pipeline) Commit(ctx context.Context, b *batch.Batch, opts Options) err
 	if err := p.admit(ctx, b, opts.Lock); err != nil {
 		return err
 	}
+	if tables := b.Tables(); len(tables) == 1 {
+		p.Forest.Tree(tables[0]).Active().Warm(b.Tokens())
+	}
 	wall, now := p.stamp(b, opts)
 	end := p.append(b)
 	p.capture(b, end)
@@ -235,9 +238,6 @@ func (p *Pipeline) apply(b *batch.Batch, w write, skip func(table uint32) bool) 
 			continue
 		}
 		active := t.Active()
-		if len(b.Tables()) == 1 {
-			active.Warm(b.Tokens())
-		}
 		for ; more && m.Table == t.ID; more = r.Next(&m) {
 			active.Apply(&m, seq)
 			size := len(m.Partition.Bytes) + len(m.Clustering) + len(m.Body)
@@ -265,9 +265,15 @@ func (p *Pipeline) account(t *tree.Tree, m *tree.Memtable, w write) {
 		p.memory.Add(grown)
 	}
 	// A replayed record is in the log whatever the table's setting is now.
-	if w.end != 0 && w.end.Segment() != m.LastSegment && (t.Table().Durable || p.log == nil) {
-		m.LogFirst, m.LastSegment = cmp.Or(m.LogFirst, w.end), w.end.Segment()
-		p.segments = append(p.segments, segmentUse{segment: m.LastSegment, tree: t, firstWrite: w.now})
+	if w.end == 0 || !t.Table().Durable && p.log != nil {
+		return
+	}
+	if m.LogFirst == 0 {
+		m.LogFirst = w.end
+	}
+	if segment := w.end.Segment(); segment != t.Written.Segment {
+		t.Written.Segment = segment
+		p.segments = append(p.segments, segmentUse{segment: segment, tree: t, firstWrite: w.now})
 	}
 }
 

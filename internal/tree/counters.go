@@ -19,6 +19,7 @@ type Counters struct {
 type Written struct {
 	_                       [64]byte
 	Mutations, Bytes, Units int64
+	Segment                 uint32 // the last of the log that has any
 	_                       [64]byte
 }
 

@@ -2,7 +2,6 @@ package tree
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -45,7 +44,6 @@ type Forest struct {
 // tables is a schema and its trees.
 type tables struct {
 	schema *schema.Schema
-	byID   map[uint32]*Tree
 	all    []*Tree // by ascending id
 }
 
@@ -60,7 +58,7 @@ type Watcher interface {
 // NewForest returns the trees that m records.
 func NewForest(m *manifest.Manifest, store *sstable.Store, c *clock.Clock, w Watcher) *Forest {
 	f := &Forest{store: store, clock: c, manifest: m, watcher: w}
-	f.tables.Store(&tables{schema: &schema.Schema{}, byID: map[uint32]*Tree{}})
+	f.tables.Store(&tables{schema: &schema.Schema{}})
 	f.lastFile.Store(m.LastFile)
 	f.logStart.Store(uint64(m.LogStart))
 	f.adopt(m.Schema)
@@ -75,7 +73,18 @@ func NewForest(m *manifest.Manifest, store *sstable.Store, c *clock.Clock, w Wat
 func (f *Forest) Schema() *schema.Schema { return f.tables.Load().schema }
 
 // Tree returns the tree of a table, or nil.
-func (f *Forest) Tree(id uint32) *Tree { return f.tables.Load().byID[id] }
+func (f *Forest) Tree(id uint32) *Tree { return f.tables.Load().tree(id) }
+
+func (ts *tables) tree(id uint32) *Tree {
+	// Ids come from a counter, so unless an older table was dropped each tells its place.
+	if i := id - 1; i < uint32(len(ts.all)) && ts.all[i].ID == id {
+		return ts.all[i]
+	}
+	if i, ok := Find(ts.all, id); ok {
+		return ts.all[i]
+	}
+	return nil
+}
 
 // Trees returns all trees by ascending id. The caller must not change the slice.
 func (f *Forest) Trees() []*Tree { return f.tables.Load().all }
@@ -128,26 +137,24 @@ func (f *Forest) Redefine(s *schema.Schema, exclusive func(install func())) erro
 // adopt creates, updates and drops trees to match s.
 func (f *Forest) adopt(s *schema.Schema) {
 	old := f.tables.Load()
-	next := &tables{schema: s, byID: maps.Clone(old.byID), all: slices.Clone(old.all)}
+	next := &tables{schema: s, all: slices.Clone(old.all)}
 	changed, dropped := catalog.Diff(old.schema, s)
 	for _, def := range changed {
 		table := catalog.New(def.Table, def.Durable)
 		if i, found := Find(next.all, def.ID); found {
 			next.all[i].replace(func(v *Version) { v.Table = table })
 		} else {
-			t := f.plant(table)
-			next.byID[t.ID], next.all = t, slices.Insert(next.all, i, t)
+			next.all = slices.Insert(next.all, i, f.plant(table))
 		}
 	}
 	for _, id := range dropped {
 		i, _ := Find(next.all, id)
 		next.all = slices.Delete(next.all, i, i+1)
-		delete(next.byID, id)
 	}
 	f.tables.Store(next)
 	f.dropped = slices.DeleteFunc(f.dropped, func(t *Tree) bool { return len(t.Retired()) == 0 })
 	for _, id := range dropped {
-		t := old.byID[id]
+		t := old.tree(id)
 		t.end(errDropped(t.Table()), true)
 		f.dropped = append(f.dropped, t)
 	}

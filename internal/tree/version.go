@@ -38,13 +38,12 @@ type Version struct {
 // fields, which stop changing once it is frozen.
 type Memtable struct {
 	*memtable.Memtable
-	Charged     int64              // to the memory budget; 0 while it is empty
-	Started     time.Time          // its first write, on the user's clock
-	FirstWrite  int64              // the same, on the engine's
-	Timestamp   int64              // the greatest that was generated for it
-	LogFirst    commitlog.Position // the end of its first record; 0 if it has none
-	LastSegment uint32             // that has one
-	LogEnd      commitlog.Position // the end of the log when it was frozen
+	Charged    int64              // to the memory budget; 0 while it is empty
+	Started    time.Time          // its first write, on the user's clock
+	FirstWrite int64              // the same, on the engine's
+	Timestamp  int64              // the greatest that was generated for it
+	LogFirst   commitlog.Position // the end of its first record; 0 if it has none
+	LogEnd     commitlog.Position // the end of the log when it was frozen
 }
 
 // Holder returns m as something that may hold a tombstone back.
