@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/bits-and-blooms/bloom/v3"
 )
@@ -23,24 +24,48 @@ func locations(dst []uint64, token int64, size uint) []uint64 {
 	return dst
 }
 
-// buildFilter returns the filter of some partitions, or nil if chance asks for none.
-func buildFilter(tokens []int64, chance float64) *bloom.BloomFilter {
+// tokenList gathers the tokens of a file, since its filter cannot be sized until they are all known.
+// It has pages, which unlike one growing slice leave no garbage.
+type tokenList struct {
+	pages []*tokenPage
+	count int
+}
+
+const pageTokens = 4096
+
+type tokenPage [pageTokens]int64
+
+var spareTokenPages = sync.Pool{New: func() any { return new(tokenPage) }}
+
+func (l *tokenList) add(token int64) {
+	if l.count%pageTokens == 0 {
+		l.pages = append(l.pages, spareTokenPages.Get().(*tokenPage))
+	}
+	l.pages[l.count/pageTokens][l.count%pageTokens] = token
+	l.count++
+}
+
+// buildFilter uses the list up. It returns nil if chance asks for no filter.
+func (l *tokenList) buildFilter(chance float64) *bloom.BloomFilter {
 	if chance <= 0 || chance >= 1 {
 		return nil
 	}
-	size, hashes := bloom.EstimateParameters(uint(max(len(tokens), 1)), chance)
+	size, hashes := bloom.EstimateParameters(uint(max(l.count, 1)), chance)
 	filter := bloom.New(max(size, 512), min(hashes, maxHashes))
 	places, words := make([]uint64, filter.K()), filter.BitSet().Words()
-	for _, token := range tokens {
-		for _, place := range locations(places, token, filter.Cap()) {
-			words[place/64] |= 1 << (place % 64)
+	for i, page := range l.pages {
+		for _, token := range page[:min(l.count-i*pageTokens, pageTokens)] {
+			for _, place := range locations(places, token, filter.Cap()) {
+				words[place/64] |= 1 << (place % 64)
+			}
 		}
+		spareTokenPages.Put(page)
 	}
 	return filter
 }
 
 func appendFilter(dst []byte, filter *bloom.BloomFilter) []byte {
-	dst = slices.Grow(dst, 8*len(filter.BitSet().Words()))
+	dst = slices.Grow(dst, 8*len(filter.BitSet().Words())+writeSize/16) // and what follows it
 	for _, word := range filter.BitSet().Words() {
 		dst = binary.LittleEndian.AppendUint64(dst, word)
 	}

@@ -138,3 +138,40 @@ func TestGoldenFileReadsBackInBothDirections(t *testing.T) {
 		}
 	}
 }
+
+// A large file is packed on a second goroutine, and has many pages of index.
+func TestEveryPartitionOfALargeFileIsFound(t *testing.T) {
+	store := sstable.NewStore(vfs.OS(), t.TempDir(), sstable.StoreOptions{CacheSize: 1 << 20})
+	defer store.Close()
+	keys := make([]row.Key, 20_000)
+	for i := range keys {
+		keys[i].Bytes = fmt.Appendf(nil, "key %d", i)
+		keys[i].Token = schema.Token(keys[i].Bytes)
+	}
+	slices.SortFunc(keys, row.Key.Compare)
+	w, err := store.NewWriter(sstable.WriterOptions{ID: 1, Table: goldenTable(t), BloomChance: 0.01, Now: goldenNow})
+	check(t, err)
+	for _, key := range keys {
+		w.StartPartition(key)
+		w.AddRow(&row.Row{Key: []byte{1}, Cells: []row.Cell{{Stamp: row.Base{}.Live(), Column: 4, Value: bytes.Repeat(key.Bytes, 5)}}})
+	}
+	lagging := w.Size()
+	stats, size, err := w.Finish()
+	check(t, errors.Join(err, store.Verify(t.Context(), 1, size, stats)))
+	if lagging < size*7/8 {
+		t.Errorf("Size said %d of a file of %d bytes", lagging, size)
+	}
+	contents, err := store.Open(1).Contents()
+	check(t, err)
+	var it sstable.Iterator
+	defer it.Release()
+	for _, key := range keys {
+		it.Reset(contents, sstable.Caching{Chunks: true, Index: true})
+		contents.Expect(key)
+		it.Aim(key)
+		it.Seek(row.Everything)
+		if r := it.Next(); r == nil || !bytes.Equal(r.Cells[0].Value, bytes.Repeat(key.Bytes, 5)) {
+			t.Fatalf("%s reads as %v; error %v", key.Bytes, r, it.Err())
+		}
+	}
+}

@@ -36,7 +36,7 @@ func TestVerifyFindsTheMistakesOfAWriter(t *testing.T) {
 		"open range": {func(w *Writer) { w.AddRow(&row.Row{Key: []byte("z"), After: base.Tombstone()}) }, "does not end"},
 		"range end":  {func(w *Writer) { w.AddRow(&row.Row{Key: []byte("z"), Before: base.Tombstone()}) }, "range deletion"},
 		"flags":      {func(w *Writer) { w.cutChunk(false); w.unstarted = true; add(w, "z") }, "spans two chunks"},
-		"filter":     {func(w *Writer) { w.tokens[0]++ }, "bloom filter"},
+		"filter":     {func(w *Writer) { w.tokens.pages[0][0]++ }, "bloom filter"},
 		"statistics": {func(w *Writer) { w.tally.Tombstones++ }, "statistics"},
 		"bounds":     {func(w *Writer) { w.tally.minKey = []byte("n") }, "statistics"},
 		"gap":        {func(w *Writer) { w.out = append(w.out, 0) }, "gap"},

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/ebbdb/ebb/compression"
@@ -15,6 +14,8 @@ import (
 
 const (
 	writeSize = 256 << 10
+	// A bale has baleSize plain bytes, but only this share of the file, so that Size lags little.
+	baleSize, baleShare = 256 << 10, 32
 	// syncSize spreads the cost of a large file's sync, which would otherwise hold up the log's.
 	syncSize = 16 << 20
 )
@@ -35,10 +36,12 @@ type Writer struct {
 	codec compression.Codec
 	err   error
 
+	chunk     *chunkBuilder // the last of filling
 	partition row.Key
 	unstarted bool // the chunk has no row of partition yet
 	chunkSize int
 	tally     tally
+	tokens    tokenList
 	single    row.BlockRow
 
 	chunks    int
@@ -50,12 +53,11 @@ type Writer struct {
 
 // buffers is the memory of a Writer, which the next one reuses.
 type buffers struct {
-	chunk      chunkBuilder
-	tokens     []int64
-	plain, out []byte
+	filling, packing *bale
+	out              []byte
 }
 
-var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
+var spareBuffers = sync.Pool{New: func() any { return &buffers{filling: new(bale), packing: new(bale)} }}
 
 // NewWriter starts a file. It has a temporary name until Finish.
 func (s *Store) NewWriter(opts WriterOptions) (*Writer, error) {
@@ -69,19 +71,21 @@ func (s *Store) NewWriter(opts WriterOptions) (*Writer, error) {
 		w.chunkSize = schema.DefaultOptions().Compression.ChunkKB << 10
 	}
 	w.buffers = spareBuffers.Get().(*buffers)
-	w.tokens, w.out = w.tokens[:0], w.out[:0]
-	w.chunk.now, w.chunk.verbatim = opts.Now, codec == nil
-	w.chunk.reset(0)
+	w.out = w.out[:0]
+	w.startChunk(0, opts.Now)
 	return w, nil
+}
+
+func (w *Writer) startChunk(flags byte, now int64) {
+	w.chunk = w.filling.addChunk()
+	w.chunk.now, w.chunk.verbatim = now, w.codec == nil
+	w.chunk.reset(flags)
 }
 
 // StartPartition begins a partition, which must follow the last and get a head or a row.
 func (w *Writer) StartPartition(key row.Key) {
 	w.partition, w.unstarted = row.Key{Token: key.Token, Bytes: append(w.partition.Bytes[:0], key.Bytes...)}, true
-	if len(w.tokens) == cap(w.tokens) {
-		w.tokens = slices.Grow(w.tokens, len(w.tokens)) // append's gentler growth makes five times the garbage
-	}
-	w.tokens = append(w.tokens, key.Token)
+	w.tokens.add(key.Token)
 	w.tally.partition(key)
 }
 
@@ -111,7 +115,7 @@ func (w *Writer) makeRoom() {
 	}
 }
 
-// Size returns the bytes written so far, which lag by up to a chunk.
+// Size returns the bytes written so far, which lag by a chunk, or by up to a sixteenth.
 func (w *Writer) Size() int64 { return w.written + int64(len(w.out)) }
 
 // Err returns the writer's failure, if any.
@@ -122,52 +126,73 @@ func (w *Writer) cutChunk(midPartition bool) {
 	if midPartition {
 		w.chunk.flags, nextFlags = w.chunk.flags|continuesInNext, continuesPrevious
 	}
+	now := w.chunk.now
 	w.tally.PlainBytes += int64(w.chunk.size)
-	w.plain = w.chunk.finish(w.plain[:0])
-	w.last = indexEntry{
-		extent:     w.addBlock(w.plain, w.codec),
-		partition:  append(w.last.partition[:0], w.chunk.keys.last()...),
-		clustering: append(w.last.clustering[:0], w.chunk.clustering.last()...),
+	w.filling.size += w.chunk.size
+	if full := int(min(w.tally.PlainBytes/baleShare, baleSize)); full < min(w.chunkSize, baleSize) {
+		w.packNow()
+	} else if w.filling.size >= full {
+		w.collect()
+		w.packAside()
 	}
-	w.page = appendIndexEntry(w.page, w.last)
-	if w.chunks++; w.chunks%pageEntries == 0 {
-		w.cutPage()
+	w.startChunk(nextFlags, now)
+}
+
+// packAside starts packing the chunks so far. The goroutine does no I/O, and ends unasked.
+func (w *Writer) packAside() {
+	b, codec, settings := w.filling, w.codec, &w.opts.Table.Options.Compression
+	w.filling, w.packing = w.packing, b
+	b.packed.Go(func() { b.pack(codec, settings) })
+}
+
+// packNow adds all chunks so far to the file.
+func (w *Writer) packNow() {
+	w.filling.pack(w.codec, &w.opts.Table.Options.Compression)
+	w.collect()
+	w.filling, w.packing = w.packing, w.filling
+	w.collect()
+}
+
+// collect waits for the bale being packed, adds its chunks to the file and empties it.
+func (w *Writer) collect() {
+	b := w.packing
+	b.packed.Wait()
+	w.fail(b.err)
+	for i, block := range b.blocks {
+		w.last = indexEntry{
+			extent:     extent{Offset: w.Size(), Size: block.Size, Length: block.Length},
+			partition:  append(w.last.partition[:0], b.chunks[i].keys.last()...),
+			clustering: append(w.last.clustering[:0], b.chunks[i].clustering.last()...),
+		}
+		w.page, w.out = appendIndexEntry(w.page, w.last), append(w.out, b.out[block.Offset:][:block.Size+trailerSize]...)
+		if w.chunks++; w.chunks%pageEntries == 0 {
+			w.cutPage()
+		}
 	}
-	w.chunk.reset(nextFlags)
+	if b.reset(); len(w.out) >= writeSize {
+		w.drain(w.Size()-w.synced >= syncSize)
+	}
 }
 
 func (w *Writer) cutPage() {
-	w.last.extent = w.addBlock(w.page, nil)
+	w.last.extent = w.addBlock(w.page)
 	w.top, w.page = appendIndexEntry(w.top, w.last), w.page[:0]
 }
 
-// addBlock writes data, compressed if there is a codec and that is worth it.
-func (w *Writer) addBlock(data []byte, codec compression.Codec) extent {
-	e, start := extent{Offset: w.Size(), Length: len(data)}, len(w.out)
-	if len(data) > maxBlockSize {
-		w.fail(fmt.Errorf("a row of about %d bytes is too large to store", len(data)))
-	}
-	if codec != nil {
-		if out, err := codec.Compress(w.out, data); err != nil {
-			w.fail(fmt.Errorf("compress with %s: %w", w.opts.Table.Options.Compression.Class, err))
-		} else if w.worthwhile(len(out)-start, len(data)) {
-			w.out = out
-		}
-	}
-	if len(w.out) == start {
-		w.out = append(w.out, data...)
-	}
-	e.Size = len(w.out) - start
-	if w.out = appendChecksum(w.out, start); len(w.out) >= writeSize {
-		w.drain(w.Size()-w.synced >= syncSize)
-	}
-	return e
+// addBlock adds a block that is not a chunk.
+func (w *Writer) addBlock(data []byte) extent {
+	w.out = append(w.out, data...)
+	return w.endBlock(len(w.out) - len(data))
 }
 
-// worthwhile reports whether a block shrank enough to pay for decompressing it at every read.
-func (w *Writer) worthwhile(size, length int) bool {
-	ratio := max(w.opts.Table.Options.Compression.MinRatio, 17.0/16)
-	return float64(size)*ratio <= float64(length) && length/maxExpansion <= size
+// endBlock makes a block of the buffer's bytes from start on.
+func (w *Writer) endBlock(start int) extent {
+	size := len(w.out) - start
+	if size > maxBlockSize {
+		w.fail(fmt.Errorf("an index or filter of %d bytes is too large to store", size))
+	}
+	w.out = appendChecksum(w.out, start)
+	return extent{Offset: w.written + int64(start), Size: size, Length: size}
 }
 
 func (w *Writer) fail(err error) {
@@ -196,25 +221,26 @@ func (w *Writer) drain(sync bool) {
 // Finish completes a file that has a partition, syncs it and gives it its name.
 // The caller syncs the directory, and makes no further call.
 func (w *Writer) Finish() (stats Stats, size int64, err error) {
-	w.cutChunk(false)
-	if len(w.page) > 0 {
+	w.tally.PlainBytes += int64(w.chunk.size)
+	if w.packNow(); len(w.page) > 0 {
 		w.cutPage()
 	}
 	settings := w.opts.Table.Options.Compression
 	props := properties{
 		ID: w.opts.ID, Stats: w.tally.Stats, Codec: settings.Class, CodecOptions: settings.Options,
-		MinKey: w.tally.minKey, MaxKey: w.tally.maxKey, Chunks: w.chunks, Index: w.addBlock(w.top, nil),
+		MinKey: w.tally.minKey, MaxKey: w.tally.maxKey, Chunks: w.chunks, Index: w.addBlock(w.top),
 	}
-	if filter := buildFilter(w.tokens, w.opts.BloomChance); filter != nil {
-		w.plain = appendFilter(w.plain[:0], filter)
-		props.Filter = w.addBlock(w.plain, nil)
+	if filter := w.tokens.buildFilter(w.opts.BloomChance); filter != nil {
+		start := len(w.out)
+		w.out = appendFilter(w.out, filter)
+		props.Filter = w.endBlock(start)
 		props.FilterBits, props.FilterHashes = filter.Cap(), filter.K()
 	}
 	table, tableErr := json.Marshal(w.opts.Table)
-	props.Table = w.addBlock(table, nil)
+	props.Table = w.addBlock(table)
 	encoded, propsErr := json.Marshal(props)
 	w.fail(errors.Join(tableErr, propsErr))
-	last := w.addBlock(encoded, nil)
+	last := w.addBlock(encoded)
 	w.out = appendFooter(w.out, last)
 	if w.drain(true); w.err == nil {
 		w.fail(w.store.fs.Rename(w.store.tempPath(w.opts.ID), w.store.Path(w.opts.ID)))
