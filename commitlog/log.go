@@ -32,7 +32,7 @@ const (
 	defaultSegmentSize = 32 << 20
 	maxSegmentSize     = 1 << 30
 	spillSize          = 256 << 10 // buffered bytes at which Spill writes
-	maxBacklog         = 4 << 20   // buffered bytes at which Spill waits its turn
+	maxBacklog         = 2 << 20   // buffered bytes at which Spill waits its turn
 )
 
 // Options configures a Log.
@@ -158,6 +158,9 @@ func (l *Log) Append(record []byte) (end Position) {
 	}
 	if l.fatalErr.Load() != nil {
 		return l.End()
+	}
+	if len(l.buffer)+int(size) > cap(l.buffer) {
+		l.buffer = slices.Grow(l.buffer, len(l.buffer)+int(size)) // append's gentler growth makes five times the garbage
 	}
 	l.buffer = appendFrame(l.buffer, recordFrame, record)
 	if backlog := int64(len(l.buffer) / spillSize); backlog != l.backlog.Load() {

@@ -13,7 +13,7 @@ const (
 	// report a failed write only to a file that was open at the time.
 	maxFinished = 4
 	// A buffer that has outgrown this is not reused.
-	maxSpareBuffer = 2 * maxBacklog
+	maxSpareBuffer = 4 * maxBacklog
 	minZeroStep    = 8 << 10
 	maxZeroStep    = 512 << 10
 )
@@ -47,7 +47,7 @@ func (l *Log) Behind() bool { return l.backlog.Load() >= maxBacklog/spillSize ||
 
 // Spill bounds the log's memory, for appenders that do not call Sync. It costs
 // almost nothing until enough is buffered, and then writes that out. It waits
-// for another writer only when the log has fallen several MiB behind.
+// for another writer only when the log has fallen far behind.
 func (l *Log) Spill() error {
 	if !l.Due() {
 		return nil

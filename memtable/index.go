@@ -28,8 +28,9 @@ func (p *partition) key() row.Key {
 
 // index finds a partition by its token, and lists all in the order of their arrival.
 type index struct {
-	count  atomic.Uint32
-	tables []*table // every one that a reader may have
+	count    atomic.Uint32
+	tables   []*table // every one that a reader may have
+	expected int      // the slots that the memtable before needed
 
 	_     cpu.CacheLinePad // a lookup loads only what is below
 	table atomic.Pointer[table]
@@ -52,7 +53,14 @@ var (
 	spareEntries spares[entry]
 )
 
-const minSlots = 16
+const (
+	minSlots = 16
+	// An index that has come this near the expected size leaps there, and saves the steps between.
+	leap = 16
+)
+
+// fill returns how many partitions a number of slots takes.
+func fill(slots int) int { return slots * 5 / 8 }
 
 func (x *index) size() int64 {
 	if t := x.table.Load(); t != nil {
@@ -116,7 +124,10 @@ func (m *Memtable) addPartition(key row.Key) ref {
 func (x *index) grow(old *table) *table {
 	old = cmp.Or(old, &table{})
 	size := max(minSlots, 2*len(old.slots))
-	t := &table{slots: spareSlots.get(size), entries: spareEntries.get(size * 5 / 8)}
+	if size >= x.expected/leap {
+		size = max(size, x.expected)
+	}
+	t := &table{slots: spareSlots.get(size), entries: spareEntries.get(fill(size))}
 	clear(t.slots)
 	copy(t.entries, old.entries)
 	for _, slot := range old.slots {

@@ -47,6 +47,15 @@ func New() *Memtable {
 	return m
 }
 
+// Successor returns an empty memtable that expects writes like those to m.
+func (m *Memtable) Successor() *Memtable {
+	next := New()
+	for next.index.expected = minSlots; fill(next.index.expected) < int(m.index.count.Load()); {
+		next.index.expected *= 2
+	}
+	return next
+}
+
 // Ref keeps the memtable readable until a matching Unref.
 func (m *Memtable) Ref() { m.refs.Add(1) }
 

@@ -16,7 +16,6 @@ import (
 	"github.com/ebbdb/ebb/internal/catalog"
 	"github.com/ebbdb/ebb/internal/manifest"
 	"github.com/ebbdb/ebb/internal/purge"
-	"github.com/ebbdb/ebb/memtable"
 	"github.com/ebbdb/ebb/schema"
 )
 
@@ -76,7 +75,7 @@ func (t *Tree) Active() *Memtable {
 func (t *Tree) Freeze(logEnd commitlog.Position) {
 	t.Active().LogEnd = logEnd
 	t.replace(func(v *Version) {
-		v.Memtables = append(slices.Clip(v.Memtables), &Memtable{Memtable: memtable.New()})
+		v.Memtables = append(slices.Clip(v.Memtables), &Memtable{Memtable: t.Active().Successor()})
 	})
 }
 
