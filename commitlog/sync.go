@@ -3,8 +3,7 @@ package commitlog
 import (
 	"context"
 	"fmt"
-	"runtime"
-	"sync/atomic"
+	"sync"
 
 	"github.com/ebbdb/ebb/vfs"
 )
@@ -29,7 +28,7 @@ type group struct {
 // A round is the wait for one leader.
 type round struct {
 	done    chan struct{}
-	waiting atomic.Int32
+	waiting sync.WaitGroup
 }
 
 // Sync returns once the log is durable up to a position. Concurrent callers
@@ -73,7 +72,7 @@ func (l *Log) join() (r *round, leads bool) {
 }
 
 func (r *round) wait(ctx context.Context) error {
-	defer r.waiting.Add(-1)
+	defer r.waiting.Done()
 	if ctx.Done() == nil { // a plain receive is cheaper
 		<-r.done
 		return nil
@@ -130,8 +129,8 @@ func (l *Log) lead(upTo Position, last *round) error {
 	}
 	// The last round's followers are runnable, and likely to append again at
 	// once. Letting them makes one full group in place of two half ones.
-	for last != nil && last.waiting.Load() > 0 {
-		runtime.Gosched()
+	if last != nil {
+		last.waiting.Wait()
 	}
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
