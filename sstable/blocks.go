@@ -3,7 +3,6 @@ package sstable
 import (
 	"slices"
 
-	"github.com/ebbdb/ebb/internal/prefetch"
 	"github.com/ebbdb/ebb/vfs"
 )
 
@@ -65,8 +64,6 @@ func (c *Contents) readChunk(e extent, scratch *[]byte) (*chunk, error) {
 		return nil, err
 	}
 	ch := newChunk(e.Length + trailerSize)
-	prefetch.Object(ch) // it has long been idle, and can come back during the read
-	prefetch.Part(ch.buf, 0, min(e.Length, 4<<10))
 	var err error
 	if e.Size == e.Length {
 		err = c.readBlock(e, ch.buf[:e.Size+trailerSize])

@@ -13,15 +13,22 @@ import (
 // It is not a general cache because it need not be one. A Reader has a slot for each of its chunks,
 // so a hit is a load and no lookup; and chunks count their users, so a miss reuses the memory of an
 // evicted one instead of allocating and clearing 64 KiB.
+//
+// Once full, it admits only a chunk that missed a short while ago too. So a scan or a spell of
+// scattered reads evicts nothing, and keeps reusing one buffer that the processor has at hand.
 type cache struct {
 	mu       sync.Mutex
 	capacity int64
 	size     int64
+	missed   int64 // the weight of all chunks ever offered: the clock of that short while
 	ring     chunk // the sentinel of the cached chunks; its next is the oldest
 }
 
 // slot is where a cached chunk is found.
-type slot = atomic.Pointer[chunk]
+type slot struct {
+	atomic.Pointer[chunk]
+	admitUntil int64 // by the cache's clock, and under its lock
+}
 
 // cacheEntry is the part of a chunk that concerns its memory.
 type cacheEntry struct {
@@ -86,11 +93,15 @@ func (cc *cache) bytes() int64 {
 	return cc.size
 }
 
-// insert puts c in s, unless another reader was first.
-func (cc *cache) insert(s *slot, c *chunk) {
+// offer puts c in s, unless another reader was first or it is not admitted.
+func (cc *cache) offer(s *slot, c *chunk) {
 	cc.mu.Lock()
 	defer cc.mu.Unlock()
 	if s.Load() != nil || c.weight() > cc.capacity {
+		return
+	}
+	if cc.missed += c.weight(); cc.size+c.weight() > cc.capacity && cc.missed > s.admitUntil {
+		s.admitUntil = cc.missed + cc.capacity
 		return
 	}
 	cc.makeRoom(c.weight())

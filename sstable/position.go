@@ -52,7 +52,7 @@ func (it *Iterator) load(number int) bool {
 	it.Usage.Misses++
 	it.Usage.Bytes += int64(at.Size)
 	if it.chunk, it.err = it.file.readChunk(at, &it.stored); it.err == nil && it.caching.Chunks {
-		it.file.reader.store.cache.insert(home, it.chunk)
+		it.file.reader.store.cache.offer(home, it.chunk)
 	}
 	return it.err == nil
 }
