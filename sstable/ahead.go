@@ -16,11 +16,7 @@ const maxAhead = 256
 // Expect starts loading what a read of a partition needs first. It does no I/O.
 func (c *Contents) Expect(key row.Key) {
 	if c.filter != nil {
-		var places [maxHashes]uint64
-		words := c.filter.BitSet().Words()
-		for _, place := range locations(places[:c.filter.K()], key.Token, c.filter.Cap()) {
-			prefetch.Object(&words[place/64])
-		}
+		prefetch.Object((*[bucketBits / 64]uint64)(c.filter.BitSet().Words()[bucketOf(key.Token, c.filter.Cap())/64:]))
 	}
 	n := c.top.search(key, nil)
 	if n == len(c.pages) {

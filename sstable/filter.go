@@ -9,19 +9,38 @@ import (
 	"github.com/bits-and-blooms/bloom/v3"
 )
 
-// maxHashes is enough for a chance of one in a billion.
-const maxHashes = 30
+const (
+	// maxHashes is enough for a chance of one in a billion.
+	maxHashes = 30
+	// All of a partition's bits lie in one bucket of a filter, so a test waits for memory only once.
+	bucketShift = 10
+	bucketBits  = 1 << bucketShift
+)
+
+// bucketOf returns the first bit of a partition's bucket.
+func bucketOf(token int64, size uint) uint64 {
+	// The token's high bits vary little within a file, so both hashes stir the low ones up.
+	bucket, _ := bits.Mul64(uint64(token)*0x9E3779B97F4A7C15, uint64(size/bucketBits))
+	return bucket * bucketBits
+}
 
 // locations derives a partition's places in a bloom filter from its token. The key is then hashed
 // once for all files, and without the allocation that the library's own way costs.
 func locations(dst []uint64, token int64, size uint) []uint64 {
-	// The token's high bits vary little within a file, so both hashes stir the low ones up.
-	hash, step := uint64(token)*0x9E3779B97F4A7C15, bits.RotateLeft64(uint64(token), 32)*0xC2B2AE3D27D4EB4F
+	bucket, hash := bucketOf(token, size), bits.RotateLeft64(uint64(token), 32)
 	for i := range dst {
-		dst[i], _ = bits.Mul64(hash, uint64(size))
-		hash += step
+		hash *= 0xD1342543DE82EF95
+		dst[i] = bucket + hash>>(64-bucketShift)
 	}
 	return dst
+}
+
+// newFilter returns an empty filter for so many partitions.
+func newFilter(partitions int, chance float64) *bloom.BloomFilter {
+	size, hashes := bloom.EstimateParameters(uint(max(partitions, 1)), chance)
+	hashes = min(hashes, maxHashes)
+	size += size / 2048 * hashes * hashes // makes up for the buckets that get more than their share
+	return bloom.New((size/bucketBits+1)*bucketBits, hashes)
 }
 
 // tokenList gathers the tokens of a file, since its filter cannot be sized until they are all known.
@@ -50,8 +69,7 @@ func (l *tokenList) buildFilter(chance float64) *bloom.BloomFilter {
 	if chance <= 0 || chance >= 1 {
 		return nil
 	}
-	size, hashes := bloom.EstimateParameters(uint(max(l.count, 1)), chance)
-	filter := bloom.New(max(size, 512), min(hashes, maxHashes))
+	filter := newFilter(l.count, chance)
 	places, words := make([]uint64, filter.K()), filter.BitSet().Words()
 	for i, page := range l.pages {
 		for _, token := range page[:min(l.count-i*pageTokens, pageTokens)] {
@@ -74,7 +92,7 @@ func appendFilter(dst []byte, filter *bloom.BloomFilter) []byte {
 
 // parseFilter returns nil if the parameters do not suit the data. The library would trust them.
 func parseFilter(data []byte, size, hashes uint) *bloom.BloomFilter {
-	if size == 0 || hashes == 0 || hashes > maxHashes || uint(len(data)) != ((size-1)/64+1)*8 {
+	if size == 0 || size%bucketBits != 0 || hashes == 0 || hashes > maxHashes || uint(len(data)) != size/8 {
 		return nil
 	}
 	words := make([]uint64, len(data)/8)
