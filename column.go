@@ -3,6 +3,7 @@ package ebb
 import (
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/ebbdb/ebb/internal/catalog"
 	"github.com/ebbdb/ebb/internal/row"
@@ -139,11 +140,19 @@ type codec[T any] struct {
 	decode func([]byte) T
 	// fromWord is decode for a value of up to 8 bytes, as a signed big-endian integer.
 	fromWord func(int64) T
+	// raw says that a T has the bits of its word, which saves the commonest types those calls.
+	raw bool
 }
+
+// isRaw is known to be false when it is compiled, for all but types of a word's size.
+func (c *codec[T]) isRaw() bool { return unsafe.Sizeof(*new(T)) == 8 && c.raw }
 
 func (c Column[T]) with(op op, x T) Value {
 	if c.codec == nil {
 		return Value{}
+	}
+	if c.codec.isRaw() {
+		return Value{use: &c.h.uses[op], payload: payload{lo: *(*uint64)(unsafe.Pointer(&x))}}
 	}
 	return Value{use: &c.h.uses[op], payload: c.codec.encode(x)}
 }
@@ -166,7 +175,9 @@ func (c Column[T]) AtMost(x T) Value { return c.with(opAtMost, x) }
 // Get returns the column's value in r, which the caller may keep, or the zero value if it is null.
 // Asking for a column that r's table lacks, or has with another type, is reported by [Row.Err].
 func (c Column[T]) Get(r *Row) (x T) {
-	if word, ok := r.word(c.h); ok && c.codec.fromWord != nil {
+	if word, ok := r.word(c.h); ok && c.codec.isRaw() {
+		return *(*T)(unsafe.Pointer(&word))
+	} else if ok && c.codec.fromWord != nil {
 		return c.codec.fromWord(word)
 	}
 	if b := r.value(c.h); b != nil && len(b) >= c.codec.size {

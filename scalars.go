@@ -27,7 +27,7 @@ func number[T any](name string, kind schema.Kind, encode func(T) payload, fromWo
 		_, word := row.Pack(b)
 		return fromWord(word)
 	})
-	c.codec.fromWord = fromWord
+	c.codec.fromWord, c.codec.raw = fromWord, kind == schema.Bigint || kind == schema.Counter || kind == schema.Double
 	return c
 }
 
