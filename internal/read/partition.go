@@ -19,6 +19,11 @@ func touches(f *tree.File, contents *sstable.Contents, s *row.Slice) bool {
 	return f.Stats.Heads > 0 || bytes.Compare(greatest, s.Start) >= 0 && bytes.Compare(least, s.End) < 0
 }
 
+// files returns those that may have the query's partition, by ascending id.
+func (r *Reader) files() []*tree.File {
+	return r.Version.Covering(r.query.Key.Token, &r.sources.covering)
+}
+
 // aim returns an iterator of f at the query's partition, or nil if f is sure to add nothing.
 func (r *Reader) aim(f *tree.File, slice *row.Slice) (*sstable.Iterator, *sstable.Contents) {
 	key := r.query.Key
@@ -87,7 +92,7 @@ func (r *Reader) mergeRows(cached *cachedPartition) {
 // addFiles adds the files to the merge of a slice. If from is not nil, the row cache has their
 // heads and their rows before it.
 func (r *Reader) addFiles(slice *row.Slice, from []byte) {
-	for _, f := range r.Version.Files {
+	for _, f := range r.files() {
 		it, contents := r.aim(f, slice)
 		if it == nil {
 			continue
@@ -136,7 +141,7 @@ func (r *Reader) findRow(cached *cachedPartition) {
 			consult(it)
 		}
 	}
-	files, settled := r.Version.Files, r.settled()
+	files, settled := r.files(), r.settled()
 	if cached != nil {
 		files = nil
 		consult(&r.cached)

@@ -17,6 +17,7 @@ const readSample = 17
 type sources struct {
 	memtables   []*memtable.Iterator
 	files       []*sstable.Iterator
+	covering    []*tree.File
 	usedMem     int
 	usedFiles   int
 	untilSample int
@@ -60,7 +61,8 @@ func (s *sources) release(t *tally) {
 		it.Usage = sstable.Usage{}
 		it.Release()
 	}
-	s.usedMem, s.usedFiles = 0, 0
+	clear(s.covering)
+	s.covering, s.usedMem, s.usedFiles = s.covering[:0], 0, 0
 }
 
 // tally counts what one read met.

@@ -29,6 +29,7 @@ type Version struct {
 	tree  *Tree       // nil if it was narrowed
 	holds []*File     // on which it has a reference; guarded by the tree's lock
 	hides purge.Reach // of all Files
+	index fileIndex
 
 	_    [64]byte // keeps the count, which every read changes, off the line that they all load
 	refs atomic.Int32
