@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/cpu"
+
+	"github.com/ebbdb/ebb/internal/pages"
 )
 
 // ref is the address of a word in an arena: a block number, then an offset. 0 is nil.
@@ -13,12 +15,12 @@ type ref uint32
 
 const (
 	wordSize     = 4
-	offsetBits   = 18
+	offsetBits   = 19
 	minBlockSize = 1 << 10
-	maxBlockSize = wordSize << offsetBits
+	maxBlockSize = wordSize << offsetBits // a huge page
 )
 
-var spareBlocks spares[byte]
+var spareBlocks pages.Pool[byte]
 
 // arena hands out memory that holds no pointers, so the collector never scans it.
 // The memory is not zeroed. One goroutine allocates while any number read.
@@ -29,7 +31,7 @@ type arena struct {
 	next   ref              // in the block being filled
 	free   int              // its unused bytes
 	size   int64
-	shared [][]byte // the blocks that are not for one large object
+	shared []*pages.Array[byte] // the blocks that are not for one large object
 }
 
 func (a *arena) alloc(n int) ref {
@@ -37,11 +39,11 @@ func (a *arena) alloc(n int) ref {
 	if n > a.free {
 		// Blocks grow with the memtable, so that a thousand idle tables cost little.
 		size := min(max(1<<bits.Len64(uint64(a.size/8)), minBlockSize), maxBlockSize)
-		if n > size/8 {
+		if n > size/3 { // so the block numbers last for over 5 GiB, which is more than any budget
 			return a.addBlock(make([]byte, n+wordSize))
 		}
-		block := spareBlocks.get(size)
-		a.next, a.free, a.shared = a.addBlock(block), size-wordSize, append(a.shared, block)
+		block := spareBlocks.Get(size)
+		a.next, a.free, a.shared = a.addBlock(block.Items), size-wordSize, append(a.shared, block)
 	}
 	r := a.next
 	a.next += ref(n / wordSize)
@@ -64,7 +66,7 @@ func (a *arena) addBlock(block []byte) ref {
 func (a *arena) release() {
 	a.blocks.Store(nil)
 	for _, block := range a.shared {
-		spareBlocks.put(block)
+		spareBlocks.Put(block)
 	}
 	a.shared = nil
 }

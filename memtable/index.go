@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/ebbdb/ebb/internal/pages"
 	"github.com/ebbdb/ebb/internal/row"
 )
 
@@ -29,8 +30,8 @@ func (p *partition) key() row.Key {
 // index finds a partition by its token, and lists all in the order of their arrival.
 type index struct {
 	count    atomic.Uint32
-	tables   []*table // every one that a reader may have
-	expected int      // the slots that the memtable before needed
+	tables   []tableMemory // of every one that a reader may have
+	expected int           // the slots that the memtable before needed
 
 	_     cpu.CacheLinePad // a lookup loads only what is below
 	table atomic.Pointer[table]
@@ -43,14 +44,19 @@ type table struct {
 	entries []entry // as many as the slots can take
 }
 
+type tableMemory struct {
+	slots   *pages.Array[uint64]
+	entries *pages.Array[entry]
+}
+
 type entry struct {
 	token     int64
 	partition ref
 }
 
 var (
-	spareSlots   spares[uint64]
-	spareEntries spares[entry]
+	spareSlots   pages.Pool[uint64]
+	spareEntries pages.Pool[entry]
 )
 
 const (
@@ -80,8 +86,8 @@ func (x *index) arrivals() []entry {
 
 func (x *index) release() {
 	for _, t := range x.tables {
-		spareSlots.put(t.slots)
-		spareEntries.put(t.entries)
+		spareSlots.Put(t.slots)
+		spareEntries.Put(t.entries)
 	}
 }
 
@@ -127,7 +133,8 @@ func (x *index) grow(old *table) *table {
 	if size >= x.expected/leap {
 		size = max(size, x.expected)
 	}
-	t := &table{slots: spareSlots.get(size), entries: spareEntries.get(fill(size))}
+	memory := tableMemory{spareSlots.Get(size), spareEntries.Get(fill(size))}
+	t := &table{slots: memory.slots.Items, entries: memory.entries.Items}
 	clear(t.slots)
 	copy(t.entries, old.entries)
 	for _, slot := range old.slots {
@@ -135,7 +142,7 @@ func (x *index) grow(old *table) *table {
 			*vacancy(t.slots, slot) = slot
 		}
 	}
-	x.tables = append(x.tables, t)
+	x.tables = append(x.tables, memory)
 	x.table.Store(t)
 	return t
 }

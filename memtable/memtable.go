@@ -65,7 +65,7 @@ func (m *Memtable) Unref() {
 		return
 	}
 	m.arena.release()
-	spareEntries.put(m.order.first)
+	spareEntries.Put(m.order.first)
 	m.index.release()
 }
 

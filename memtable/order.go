@@ -6,17 +6,18 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ebbdb/ebb/internal/pages"
 	"github.com/ebbdb/ebb/internal/row"
 )
 
 // order remembers the last sort, so that a scan in pages sorts only what is new.
 type order struct {
 	mu      sync.Mutex
-	entries []entry // never changed, only replaced
-	first   []entry // the first of them, whose memory is reused after the memtable
+	entries []entry             // never changed, only replaced
+	first   *pages.Array[entry] // the first of them, whose memory is reused after the memtable
 }
 
-var spareCounts spares[uint32]
+var spareCounts pages.Pool[uint32]
 
 func (m *Memtable) keyOf(e entry) row.Key { return (*partition)(m.arena.at(e.partition)).key() }
 
@@ -30,24 +31,25 @@ func (m *Memtable) sorted() []entry {
 		return o.entries
 	}
 	if sorted := m.sortEntries(added); o.first == nil {
-		o.entries, o.first = sorted, sorted
+		o.entries, o.first = sorted.Items, sorted
 	} else {
-		o.entries = m.mergeEntries(o.entries, sorted)
-		spareEntries.put(sorted)
+		o.entries = m.mergeEntries(o.entries, sorted.Items)
+		spareEntries.Put(sorted)
 	}
 	return o.entries
 }
 
 // sortEntries returns a sorted copy. Tokens are spread evenly, so dealing them into buckets by
 // their high bits leaves only a few in each to compare.
-func (m *Memtable) sortEntries(entries []entry) []entry {
+func (m *Memtable) sortEntries(entries []entry) *pages.Array[entry] {
 	least, most := int64(math.MaxInt64), int64(math.MinInt64)
 	for _, e := range entries {
 		least, most = min(least, e.token), max(most, e.token)
 	}
 	shift := max(bits.Len64(uint64(most-least))-bits.Len(uint(len(entries)/4)), 0)
-	ends := spareCounts.get(int(uint64(most-least)>>shift) + 2)
-	defer spareCounts.put(ends)
+	counts, result := spareCounts.Get(int(uint64(most-least)>>shift)+2), spareEntries.Get(len(entries))
+	defer spareCounts.Put(counts)
+	ends, sorted := counts.Items, result.Items
 	clear(ends)
 	for _, e := range entries {
 		ends[uint64(e.token-least)>>shift+1]++
@@ -55,7 +57,6 @@ func (m *Memtable) sortEntries(entries []entry) []entry {
 	for i := 1; i < len(ends); i++ {
 		ends[i] += ends[i-1]
 	}
-	sorted := spareEntries.get(len(entries))
 	for _, e := range entries {
 		end := &ends[uint64(e.token-least)>>shift]
 		sorted[*end] = e
@@ -66,7 +67,7 @@ func (m *Memtable) sortEntries(entries []entry) []entry {
 		slices.SortFunc(sorted[start:end], compare)
 		start = end
 	}
-	return sorted
+	return result
 }
 
 func (m *Memtable) compareEntries(a, b entry) int {

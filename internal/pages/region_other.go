@@ -1,0 +1,7 @@
+//go:build !linux
+
+package pages
+
+func reserve(int) []byte { return nil }
+
+func vacate([]byte) {}
