@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/ebbdb/ebb/commitlog"
 	"github.com/ebbdb/ebb/internal/changes"
+	"github.com/ebbdb/ebb/internal/commitlog"
 	"github.com/ebbdb/ebb/internal/manifest"
 	"github.com/ebbdb/ebb/internal/read"
 	"github.com/ebbdb/ebb/internal/row"

@@ -8,11 +8,11 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/ebbdb/ebb/commitlog"
 	"github.com/ebbdb/ebb/compression"
 	"github.com/ebbdb/ebb/internal/advisor"
 	"github.com/ebbdb/ebb/internal/clock"
 	"github.com/ebbdb/ebb/internal/commit"
+	"github.com/ebbdb/ebb/internal/commitlog"
 	"github.com/ebbdb/ebb/internal/read"
 	"github.com/ebbdb/ebb/internal/schedule"
 	"github.com/ebbdb/ebb/internal/tree"

@@ -6,9 +6,9 @@ import (
 	"iter"
 	"math"
 
-	"github.com/ebbdb/ebb/commitlog"
 	"github.com/ebbdb/ebb/internal/batch"
 	"github.com/ebbdb/ebb/internal/changes"
+	"github.com/ebbdb/ebb/internal/commitlog"
 	"github.com/ebbdb/ebb/internal/fault"
 	"github.com/ebbdb/ebb/internal/feed"
 	"github.com/ebbdb/ebb/internal/tree"

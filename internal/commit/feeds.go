@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ebbdb/ebb/commitlog"
 	"github.com/ebbdb/ebb/internal/batch"
+	"github.com/ebbdb/ebb/internal/commitlog"
 	"github.com/ebbdb/ebb/internal/feed"
 	"github.com/ebbdb/ebb/internal/tree"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebbdb/ebb/commitlog"
+	"github.com/ebbdb/ebb/internal/commitlog"
 	"github.com/ebbdb/ebb/internal/purge"
 	"github.com/ebbdb/ebb/internal/row"
 	"github.com/ebbdb/ebb/internal/tree"

@@ -1,6 +1,6 @@
 package commit
 
-import "github.com/ebbdb/ebb/commitlog"
+import "github.com/ebbdb/ebb/internal/commitlog"
 
 // VerifyLog reads the log back from the disk. No segment is deleted meanwhile.
 func (p *Pipeline) VerifyLog(visit commitlog.Visitor) error {

@@ -16,7 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/ebbdb/ebb/commitlog"
+	"github.com/ebbdb/ebb/internal/commitlog"
 	"github.com/ebbdb/ebb/internal/fault"
 	"github.com/ebbdb/ebb/internal/manifest"
 	"github.com/ebbdb/ebb/internal/purge"

@@ -10,7 +10,7 @@ import (
 	"math"
 	"path/filepath"
 
-	"github.com/ebbdb/ebb/commitlog"
+	"github.com/ebbdb/ebb/internal/commitlog"
 	"github.com/ebbdb/ebb/internal/fault"
 )
 

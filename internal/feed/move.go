@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/ebbdb/ebb/commitlog"
+	"github.com/ebbdb/ebb/internal/commitlog"
 	"github.com/ebbdb/ebb/internal/fault"
 	"github.com/ebbdb/ebb/internal/manifest"
 	"github.com/ebbdb/ebb/internal/row"

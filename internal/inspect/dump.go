@@ -10,13 +10,13 @@ import (
 	"io"
 	"path/filepath"
 
-	"github.com/ebbdb/ebb/commitlog"
 	"github.com/ebbdb/ebb/internal/batch"
+	"github.com/ebbdb/ebb/internal/commitlog"
 	"github.com/ebbdb/ebb/internal/fault"
 	"github.com/ebbdb/ebb/internal/manifest"
 	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/sstable"
 	"github.com/ebbdb/ebb/schema"
-	"github.com/ebbdb/ebb/sstable"
 	"github.com/ebbdb/ebb/vfs"
 )
 

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb/internal/manifest"
+	"github.com/ebbdb/ebb/internal/sstable"
 	"github.com/ebbdb/ebb/schema"
-	"github.com/ebbdb/ebb/sstable"
 )
 
 // guessState stands in for a lost manifest, with what is left of it and the definitions in the SSTables.

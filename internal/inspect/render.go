@@ -9,8 +9,8 @@ import (
 
 	"github.com/ebbdb/ebb/cql"
 	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/sstable"
 	"github.com/ebbdb/ebb/schema"
-	"github.com/ebbdb/ebb/sstable"
 )
 
 // renderer gives stored data its JSON form. What its table does not explain is shown as hexadecimal.

@@ -10,14 +10,14 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/ebbdb/ebb/commitlog"
 	"github.com/ebbdb/ebb/internal/batch"
+	"github.com/ebbdb/ebb/internal/commitlog"
 	"github.com/ebbdb/ebb/internal/fault"
 	"github.com/ebbdb/ebb/internal/manifest"
 	"github.com/ebbdb/ebb/internal/purge"
 	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/sstable"
 	"github.com/ebbdb/ebb/schema"
-	"github.com/ebbdb/ebb/sstable"
 	"github.com/ebbdb/ebb/vfs"
 )
 

@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ebbdb/ebb/commitlog"
 	"github.com/ebbdb/ebb/internal/catalog"
+	"github.com/ebbdb/ebb/internal/commitlog"
 	"github.com/ebbdb/ebb/internal/purge"
 	"github.com/ebbdb/ebb/schema"
 )

@@ -10,7 +10,7 @@ import (
 	"math"
 
 	"github.com/ebbdb/ebb/internal/row"
-	"github.com/ebbdb/ebb/sstable"
+	"github.com/ebbdb/ebb/internal/sstable"
 )
 
 // File is what the rules know of an SSTable.

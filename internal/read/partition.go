@@ -5,8 +5,8 @@ import (
 	"math"
 
 	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/sstable"
 	"github.com/ebbdb/ebb/internal/tree"
-	"github.com/ebbdb/ebb/sstable"
 )
 
 func (r *Reader) caching() sstable.Caching {

@@ -3,10 +3,10 @@ package read
 import (
 	"sync/atomic"
 
+	"github.com/ebbdb/ebb/internal/memtable"
 	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/sstable"
 	"github.com/ebbdb/ebb/internal/tree"
-	"github.com/ebbdb/ebb/memtable"
-	"github.com/ebbdb/ebb/sstable"
 )
 
 // readSample is how many uses of a file one increment of its shared counter stands for.

@@ -10,8 +10,8 @@ import (
 	"github.com/ebbdb/ebb/internal/merge"
 	"github.com/ebbdb/ebb/internal/purge"
 	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/sstable"
 	"github.com/ebbdb/ebb/internal/tree"
-	"github.com/ebbdb/ebb/sstable"
 )
 
 // checkInterval is how many rows a job passes between looks at its context and its pacer.

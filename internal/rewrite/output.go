@@ -9,8 +9,8 @@ import (
 	"github.com/ebbdb/ebb/internal/manifest"
 	"github.com/ebbdb/ebb/internal/purge"
 	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/sstable"
 	"github.com/ebbdb/ebb/internal/tree"
-	"github.com/ebbdb/ebb/sstable"
 )
 
 // output cuts a job's rows into files. Its first failure sticks.

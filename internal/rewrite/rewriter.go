@@ -11,14 +11,14 @@ import (
 	"math"
 	"time"
 
-	"github.com/ebbdb/ebb/commitlog"
 	"github.com/ebbdb/ebb/compaction"
 	"github.com/ebbdb/ebb/internal/clock"
+	"github.com/ebbdb/ebb/internal/commitlog"
 	"github.com/ebbdb/ebb/internal/manifest"
+	"github.com/ebbdb/ebb/internal/memtable"
 	"github.com/ebbdb/ebb/internal/purge"
 	"github.com/ebbdb/ebb/internal/row"
 	"github.com/ebbdb/ebb/internal/tree"
-	"github.com/ebbdb/ebb/memtable"
 )
 
 // Rewriter runs jobs. It has no state of its own.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/ebbdb/ebb/internal/merge"
 	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/sstable"
 	"github.com/ebbdb/ebb/internal/tree"
-	"github.com/ebbdb/ebb/sstable"
 )
 
 // shadowSteps is how many of the shadow's rows are worth passing before seeking instead.

@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ebbdb/ebb/commitlog"
+	"github.com/ebbdb/ebb/internal/commitlog"
 	"github.com/ebbdb/ebb/internal/manifest"
 	"github.com/ebbdb/ebb/internal/purge"
 	"github.com/ebbdb/ebb/internal/row"

@@ -8,15 +8,15 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/ebbdb/ebb/commitlog"
 	"github.com/ebbdb/ebb/internal/catalog"
 	"github.com/ebbdb/ebb/internal/clock"
+	"github.com/ebbdb/ebb/internal/commitlog"
 	"github.com/ebbdb/ebb/internal/fault"
 	"github.com/ebbdb/ebb/internal/manifest"
+	"github.com/ebbdb/ebb/internal/memtable"
 	"github.com/ebbdb/ebb/internal/purge"
-	"github.com/ebbdb/ebb/memtable"
+	"github.com/ebbdb/ebb/internal/sstable"
 	"github.com/ebbdb/ebb/schema"
-	"github.com/ebbdb/ebb/sstable"
 )
 
 // Forest is the trees of all tables, and the manifest that records them.

@@ -8,13 +8,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ebbdb/ebb/commitlog"
 	"github.com/ebbdb/ebb/internal/catalog"
+	"github.com/ebbdb/ebb/internal/commitlog"
 	"github.com/ebbdb/ebb/internal/manifest"
+	"github.com/ebbdb/ebb/internal/memtable"
 	"github.com/ebbdb/ebb/internal/purge"
 	"github.com/ebbdb/ebb/internal/row"
-	"github.com/ebbdb/ebb/memtable"
-	"github.com/ebbdb/ebb/sstable"
+	"github.com/ebbdb/ebb/internal/sstable"
 )
 
 // Version is a table's definition and sources at one moment. It never changes, and its sources

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ebbdb/ebb/commitlog"
+	"github.com/ebbdb/ebb/internal/commitlog"
 	"github.com/ebbdb/ebb/internal/faultfs"
 	"github.com/ebbdb/ebb/vfs"
 )

@@ -2,7 +2,7 @@
 // segment files. After a crash it holds a prefix of what was appended, which
 // includes everything synced.
 //
-// A program calls [Replay] to read what an earlier run left, then [Open] to
+// The engine calls [Replay] to read what an earlier run left, then [Open] to
 // start a new segment. Appending only fills a buffer; the callers of
 // [Log.Spill] and [Log.Sync] do the I/O. The package starts no goroutine and
 // has no clock of its own.

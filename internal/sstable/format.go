@@ -3,8 +3,6 @@
 // A file is a sequence of checksummed blocks. Chunks hold the rows, like values together, and are
 // searched in place. Pages of a two-level index give the last row of each chunk, which serves as
 // partition index and row index at once. docs/formats/sstable.md has the bytes.
-//
-// The package is a part of the engine, and exports only what the engine calls.
 package sstable
 
 import (

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ebbdb/ebb/commitlog"
+	"github.com/ebbdb/ebb/internal/commitlog"
 	"github.com/ebbdb/ebb/internal/fault"
 	"github.com/ebbdb/ebb/vfs"
 )

@@ -8,8 +8,6 @@
 // nothing is moved or freed before the last reference goes; an object is complete before a link
 // to it is stored; and a reader sees only the commits up to its sequence number, all of which
 // were linked in before it started.
-//
-// The package is a part of the engine, and exports only what the engine calls.
 package memtable
 
 import (

@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/sstable"
 	"github.com/ebbdb/ebb/schema"
-	"github.com/ebbdb/ebb/sstable"
 	"github.com/ebbdb/ebb/vfs"
 )
 
