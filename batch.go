@@ -13,7 +13,7 @@ import (
 	"github.com/ebbdb/ebb/schema"
 )
 
-// MaxBatchSize is the most bytes in a batch, counting its keys, its values and a few bytes for each.
+// MaxBatchSize, 32 MiB, is the most in a batch, counting its keys, its values and a few bytes for each.
 const MaxBatchSize = batch.MaxSize
 
 // MaxTTL is the longest time to live: twenty years.

@@ -67,7 +67,8 @@ func WithClock(now func() time.Time) Option { return func(o *options) { o.clock 
 func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.logger = logger } }
 
 // WithMemtableBudget sets the memory for the memtables of all tables: 128 MiB by default.
-// A flush starts when half is in use, and writers wait when all is.
+// A flush starts when half is in use, and writers wait when all is. On Linux most of it lies outside
+// Go's heap, where GOMEMLIMIT and heap profiles do not count it.
 func WithMemtableBudget(bytes int64) Option { return func(o *options) { o.memtableBudget = bytes } }
 
 // WithCacheSize sets the memory for cached data: 256 MiB by default. Once a table caches rows, a
