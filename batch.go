@@ -13,7 +13,7 @@ import (
 	"github.com/ebbdb/ebb/schema"
 )
 
-// MaxBatchSize, 32 MiB, is the most in a batch, counting its keys, its values and a few bytes for each.
+// MaxBatchSize is 32 MiB, the most in a batch, counting its keys, its values and a few bytes for each.
 const MaxBatchSize = batch.MaxSize
 
 // MaxTTL is the longest time to live: twenty years.

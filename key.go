@@ -10,7 +10,7 @@ import (
 	"github.com/ebbdb/ebb/schema"
 )
 
-// MaxKeySize, 65,535, is the most bytes in a serialized partition key, or in a row's clustering values.
+// MaxKeySize is 65,535, the most bytes in a serialized partition key, or in a row's clustering values.
 const MaxKeySize = batch.MaxKeySize
 
 // keyEncoder finds the key, or the range of keys, that some values give.
