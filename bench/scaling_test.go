@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	mostSSTables = flag.Int("sstables", 10_000, "SSTables at the larger size of the Scale benchmarks")
+	mostSSTables = flag.Int("sstables", 1000, "SSTables at the larger size of the Scale benchmarks")
 	mostTables   = flag.Int("tables", 1000, "tables at the larger size of the Scale benchmarks")
 )
 

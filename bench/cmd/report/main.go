@@ -26,7 +26,7 @@ var (
 	pattern   = flag.String("bench", ".", "which benchmarks to run, as for go test")
 	benchtime = flag.String("benchtime", "1s", "how long to run each, as for go test")
 	from      = flag.String("from", "", "run nothing, and read the output of go test -bench from this `file`")
-	out       = flag.String("out", "benchmarks", "write `name`.md and name.svg, and the raw results to name.txt")
+	out       = flag.String("out", "benchmarks", "write the tables into `name`.md, the chart to name.svg and the raw results to name.txt")
 )
 
 func main() {
@@ -54,7 +54,7 @@ func report() error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(*out+".md", []byte(results.markdown()), 0o666); err != nil {
+	if err := results.writePage(*out + ".md"); err != nil {
 		return err
 	}
 	return results.chart(*out + ".svg")

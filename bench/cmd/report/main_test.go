@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,25 +9,31 @@ import (
 )
 
 const saved = `goos: linux
-BenchmarkMixed/workload=A/engine=ebb-2     1  100 ns/op  5 table-B/row
-BenchmarkMixed/workload=A/engine=pebble-2  1  900 ns/op  4 table-B/row
+BenchmarkMixed/workload=A/engine=ebb-2     1  100 ns/op  5 p99-ns
+BenchmarkMixed/workload=A/engine=pebble-2  1  900 ns/op  4 p99-ns
 BenchmarkMixed/workload=A/engine=badger-2  1  600 ns/op
 PASS
 BenchmarkMixed/workload=A/engine=ebb-2     1  200 ns/op
 BenchmarkMixed/workload=A/engine=ebb-2     1  9000 ns/op
-BenchmarkAlone/engine=ebb-2                1  7.5 ns/op
+BenchmarkAloneIngest/engine=ebb-2          1  7.5 ns/op  9 peak-MiB
 `
 
 func TestReportIsRebuiltFromSavedResults(t *testing.T) {
 	*from, *out = filepath.Join(t.TempDir(), "saved.txt"), filepath.Join(t.TempDir(), "report")
-	if err := os.WriteFile(*from, []byte(saved), 0o666); err != nil {
+	if err := errors.Join(os.WriteFile(*from, []byte(saved), 0o666), os.WriteFile(*out+".md", []byte("Prose"), 0o666)); err != nil {
 		t.Fatal(err)
 	}
-	if err := report(); err != nil {
+	if err := report(); err == nil {
+		t.Fatal("a page with no place for the tables was overwritten")
+	}
+	if err := errors.Join(os.WriteFile(*out+".md", []byte("Above\n"+tablesStart+"Stale\n"+tablesEnd+"Below"), 0o666), report()); err != nil {
 		t.Fatal(err)
 	}
 	for extension, wants := range map[string][]string{
-		".md":  {"| Mixed/workload=A | 200 | 900 | 600 | 3.00 | 3 |", "| Mixed/workload=A | 5 | 4 |  | 0.80 | 1 |", "| Alone | 7.5 |  |  |  | 1 |"},
+		".md": {
+			"Above\n" + tablesStart, "| Mixed/workload=A | 200 | 900 | 600 | 3.00 | 2 |", "| 5 | 4 |  | 0.80 | 1, missed |",
+			"| AloneIngest | 7.5 |  |  |  |  |", "| AloneIngest, peak-MiB | 9 |  |  |\n\n" + tablesEnd + "Below",
+		},
 		".svg": {"Mixed/workload=A", "3.0×"},
 	} {
 		got, err := os.ReadFile(*out + extension)

@@ -6,10 +6,8 @@ import (
 	"io"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/jedib0t/go-pretty/v6/table"
 	"golang.org/x/perf/benchfmt"
 )
 
@@ -107,43 +105,4 @@ func (s series) lead() (float64, bool) {
 	}
 	lead := best / s.median(ebb)
 	return lead, !math.IsNaN(lead) && !math.IsInf(lead, 0)
-}
-
-// markdown returns a table for each unit.
-func (r *results) markdown() string {
-	var units []string
-	tables := map[string]table.Writer{}
-	for _, s := range r.series {
-		if tables[s.unit] == nil {
-			header := table.Row{s.unit}
-			for _, engine := range r.engines {
-				header = append(header, engine)
-			}
-			units, tables[s.unit] = append(units, s.unit), table.NewWriter()
-			tables[s.unit].AppendHeader(append(header, "better peer / ebb", "runs"))
-		}
-		row, ratio := table.Row{s.benchmark}, ""
-		for _, engine := range r.engines {
-			row = append(row, figure(s.median(engine)))
-		}
-		if lead, ok := s.lead(); ok {
-			ratio = fmt.Sprintf("%.2f", lead)
-		}
-		tables[s.unit].AppendRow(append(row, ratio, len(s.samples[ebb])))
-	}
-	var parts []string
-	for _, unit := range units {
-		parts = append(parts, tables[unit].RenderMarkdown()+"\n")
-	}
-	return strings.Join(parts, "\n")
-}
-
-func figure(x float64) string {
-	switch {
-	case math.IsNaN(x):
-		return ""
-	case x >= 100:
-		return strconv.FormatFloat(x, 'f', 0, 64)
-	}
-	return strconv.FormatFloat(x, 'g', 3, 64)
 }

@@ -26,7 +26,7 @@ func (s Suite) PointHitCold(b *testing.B) {
 	}
 }
 
-// PointHitParallel is PointHit from one goroutine per core. Compare -cpu 1,2.
+// PointHitParallel is PointHit from one goroutine per core. PointHit's time over its is the gain.
 func (s Suite) PointHitParallel(b *testing.B) {
 	s.each(b, Random, func(t *trial) {
 		db := t.warm(t.open(t.load()))
