@@ -27,6 +27,11 @@ func (w *writing) commitIf(ctx context.Context, first *step, explicit bool) (Out
 		if applied, found, err = w.check(ctx, s, t); err != nil || !applied {
 			return err
 		}
+		for i := range w.steps {
+			if err := w.steps[i].readTargets(ctx, s); err != nil {
+				return err
+			}
+		}
 		return w.stageAll(ctx, b, s)
 	})
 	if err != nil {
@@ -99,6 +104,27 @@ func (s *step) current(ctx context.Context, snapshot *ebb.Snapshot) (values [][]
 	return values, exists && onlyStatics == s.static, row.Err()
 }
 
+// readTargets reads what the step overwrites and its conditions have not read. The commit is stamped
+// only above what was read, and would otherwise lose to a client whose clock is ahead.
+func (s *step) readTargets(ctx context.Context, snapshot *ebb.Snapshot) error {
+	wholePartition := s.static && s.assignments == nil
+	if s.conditional() && !wholePartition {
+		return nil
+	}
+	for i := range s.keys.spans {
+		key := s.table.appendKey(nil, s.keys.partitions.at(0), &s.keys.spans[i])
+		rows := s.table.handle.Partition(key...).At(snapshot).Cursor(ctx)
+		for more := rows.Next(); more && s.assignments == nil; { // only a deletion covers several rows
+			more = rows.Next()
+		}
+		err := rows.Err()
+		if rows.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // report adds to out the rows that made a condition fail.
 func (w *writing) report(out Outcome, first *step, found [][][]byte, explicit bool) (Outcome, error) {
 	t := first.table
@@ -106,6 +132,9 @@ func (w *writing) report(out Outcome, first *step, found [][][]byte, explicit bo
 	order := func(a, b [][]byte) int { return compareKeys(t.Columns, a[:keyLen], b[:keyLen]) }
 	slices.SortFunc(found, order)
 	found = slices.CompactFunc(found, func(a, b [][]byte) bool { return order(a, b) == 0 })
+	if len(found) > 1 { // every row shows the static columns, so they need none of their own
+		found = slices.DeleteFunc(found, func(row [][]byte) bool { return row[t.keyLen] == nil })
+	}
 
 	p := planner{Compiler: term.Compiler{Table: t.Table}, masked: first.masked}
 	selection := p.selectColumns(w.reported(t, explicit))

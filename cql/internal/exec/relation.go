@@ -44,6 +44,9 @@ func (p *planner) relation(s syntax.Relation) (*relation, error) {
 		return nil, err
 	}
 	t, name := r.left.Type, r.name
+	if e, ok := s.Left.(*syntax.Element); ok {
+		name = "value(" + columnName(e.Of) + ")"
+	}
 	switch {
 	case r.op == syntax.Contains && t.Kind.IsCollection():
 		t, name = t.Elems[len(t.Elems)-1], "value("+name+")"
@@ -69,8 +72,20 @@ func (p *planner) relation(s syntax.Relation) (*relation, error) {
 			return nil, err
 		}
 		r.right = append(r.right, right)
+		if tuple, ok := e.(*syntax.Tuple); ok && r.subject == onTuple {
+			p.nameMarkers(tuple.Elems, r.columns)
+		}
 	}
 	return r, nil
+}
+
+// nameMarkers names each ? of "(a, b) > (?, ?)" after its column, for drivers that bind by name.
+func (p *planner) nameMarkers(values []syntax.Expr, columns []int) {
+	for i, e := range values {
+		if m, ok := e.(*syntax.Marker); ok && m.Name == "" && i < len(columns) {
+			p.Markers[m.Index].Name = p.Table.Columns[columns[i]].Name
+		}
+	}
 }
 
 func (p *planner) leftSide(r *relation, e syntax.Expr) (err error) {
