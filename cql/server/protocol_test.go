@@ -254,3 +254,10 @@ func TestStalledClientsAreDropped(t *testing.T) {
 func TestAnUnknownSystemTableIsNamed(t *testing.T) {
 	start(t).ready().wantError(queryFrame("SELECT * FROM system.size_estimates"), cql.ErrInvalid, "table system.size_estimates does not exist")
 }
+
+func TestTheVirtualSchemaCanBeRead(t *testing.T) {
+	c := start(t).ready()
+	for _, table := range []string{"keyspaces", "tables", "columns"} {
+		c.want(queryFrame("SELECT * FROM system_virtual_schema."+table+" WHERE keyspace_name IN ('ks')"), opResult)
+	}
+}

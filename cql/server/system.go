@@ -27,6 +27,9 @@ const (
 		default_time_to_live int, extensions frozen<map<text, blob>>, gc_grace_seconds int, incremental_backups boolean,
 		max_index_interval int, memtable text, memtable_flush_period_in_ms int, min_index_interval int,
 		read_repair text, read_repair_chance double, speculative_retry text`
+
+	columnsDefinition = `(keyspace_name text, table_name text, column_name text, clustering_order text,
+		column_name_bytes blob, kind text, position int, type text, PRIMARY KEY (keyspace_name, table_name, column_name))`
 )
 
 // systemDefinitions are the tables that drivers read. Those without rows describe what Ebb lacks, but
@@ -48,9 +51,7 @@ var systemDefinitions = []struct {
 		field_types frozen<list<text>>, PRIMARY KEY (keyspace_name, type_name))`, eachKeyspace(typeRows)},
 	{`system_schema.tables (keyspace_name text, table_name text, flags frozen<set<text>>, ` + optionColumns + `,
 		PRIMARY KEY (keyspace_name, table_name))`, eachKeyspace(tableRows)},
-	{`system_schema.columns (keyspace_name text, table_name text, column_name text, clustering_order text,
-		column_name_bytes blob, kind text, position int, type text,
-		PRIMARY KEY (keyspace_name, table_name, column_name))`, eachKeyspace(columnRows)},
+	{`system_schema.columns ` + columnsDefinition, eachKeyspace(columnRows)},
 
 	{`system_schema.functions (keyspace_name text, function_name text, argument_types frozen<list<text>>,
 		argument_names frozen<list<text>>, body text, called_on_null_input boolean, language text, return_type text,
@@ -64,6 +65,12 @@ var systemDefinitions = []struct {
 		options frozen<map<text, text>>, PRIMARY KEY (keyspace_name, table_name, trigger_name))`, nil},
 	{`system_schema.views (keyspace_name text, view_name text, base_table_id uuid, base_table_name text,
 		include_all_columns boolean, where_clause text, ` + optionColumns + `, PRIMARY KEY (keyspace_name, view_name))`, nil},
+
+	// The Java driver gives up on the whole schema if one of these is missing.
+	{`system_virtual_schema.keyspaces (keyspace_name text PRIMARY KEY)`, nil},
+	{`system_virtual_schema.tables (keyspace_name text, table_name text, comment text,
+		PRIMARY KEY (keyspace_name, table_name))`, nil},
+	{`system_virtual_schema.columns ` + columnsDefinition, nil},
 }
 
 // node is what the system tables describe.
