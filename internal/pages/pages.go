@@ -2,6 +2,7 @@
 //
 // On Linux the largest lie outside Go's heap. The collector lets the heap grow to twice what is
 // live, so memtables in it would cost twice their budget. Out here they can also have huge pages.
+// An array that nobody takes again goes back to the system after a few collections.
 package pages
 
 import (
