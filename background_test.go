@@ -7,11 +7,14 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/compaction"
+	"github.com/ebbdb/ebb/compression"
 	"github.com/ebbdb/ebb/internal/faultfs"
+	"github.com/ebbdb/ebb/schema"
 )
 
 func (r *rig) sstables() []string {
@@ -124,5 +127,42 @@ func TestSlowCompactionThatFailsIsTriedLessAndLess(t *testing.T) {
 		if time.Sleep(10 * time.Minute); len(tb.files()) != 1 || r.db.Metrics().BackgroundError != nil {
 			r.Fatalf("there are %d files, and the error %v", len(tb.files()), r.db.Metrics().BackgroundError)
 		}
+	})
+}
+
+// slowCodec takes a second to leave a chunk as it is.
+type slowCodec struct {
+	compression.Codec
+	busy atomic.Int32
+}
+
+func (c *slowCodec) Compress(dst, src []byte) ([]byte, error) {
+	c.busy.Add(1)
+	defer c.busy.Add(-1)
+	time.Sleep(time.Second)
+	return append(dst, src...), nil
+}
+
+func TestFailedFlushLeavesNoCodecRunning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var codec slowCodec
+		r := newRig(t, ebb.WithCodecs(map[string]compression.Factory{
+			"Slow": func(map[string]string) (compression.Codec, error) { return &codec, nil },
+		}))
+		tb := r.create("t", ebb.Configure(func(o *schema.Options) { o.Compression = schema.Compression{Class: "Slow", ChunkKB: 1} }))
+		tb.bulk(1000, func(b *ebb.Batch, table *ebb.Table, i int) { b.Insert(table, rigRow(i, 0, filler("v", 1000))...) })
+		r.fs.SetHook(func(op faultfs.Op) error {
+			if op.Kind == faultfs.Create && touchesTables(op) {
+				return faultfs.ErrInjected
+			}
+			return nil
+		})
+		r.refuses(tb.handle().Flush(t.Context()), faultfs.ErrInjected)
+		if synctest.Wait(); codec.busy.Load() > 0 {
+			t.Error("the flush has returned, and its codec runs on")
+		}
+		r.fs.SetHook(nil)
+		tb.flush()
+		tb.counts(1000)
 	})
 }

@@ -82,6 +82,34 @@ func TestFullDiskStopsOnlyWritesAndOnlyWhileItIsFull(t *testing.T) {
 	}
 }
 
+// The log is written behind such commits, so it meets the full disk after they have returned.
+func TestFullDiskLosesNoUnsyncedWrite(t *testing.T) {
+	for _, budget := range []int64{64 << 20, 2 << 20} {
+		withRunningRig(t, func(r *rig) {
+			tb, b, acknowledged := r.create("t"), r.db.NewBatch(), 0
+			r.mem.SetCapacity(3 << 20)
+			for ; acknowledged < 1000; acknowledged++ {
+				b.Insert(tb.handle(), rigRow(0, acknowledged, filler("v", 10<<10))...)
+				if err := b.CommitNoSync(r.Context()); err != nil {
+					r.refuses(err, ebb.ErrNoSpace)
+					break
+				}
+			}
+			time.Sleep(time.Minute)
+			r.refuses(r.db.Metrics().BackgroundError, ebb.ErrNoSpace)
+			r.mem.SetCapacity(1 << 30)
+			time.Sleep(5 * time.Second)
+			r.must(r.db.Metrics().BackgroundError)
+			r.noStrays()
+			r.crash()
+			rows, err := tb.read(tb.handle().Partition(colP.Is(0), colC.Below(int32(acknowledged))))
+			if len(rows) != acknowledged || acknowledged == 1000 {
+				r.Fatalf("read %d of %d rows: %v", len(rows), acknowledged, err)
+			}
+		}, ebb.WithMemtableBudget(budget))
+	}
+}
+
 func TestExpiryFreesAFullDisk(t *testing.T) {
 	withRunningRig(t, func(r *rig) {
 		expiring, tb := r.create("expiring", ebb.DefaultTTL(time.Minute)), r.create("t")

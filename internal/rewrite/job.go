@@ -108,7 +108,7 @@ func (j *job) run(ctx context.Context) (tree.Output, error) {
 		err = j.finish()
 	}
 	if err != nil {
-		j.forest.Discard(j.ids...)
+		j.discard()
 		return tree.Output{}, err
 	}
 	return tree.Output{Files: j.files, TTLDeletes: j.ttlDeletes}, nil

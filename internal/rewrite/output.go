@@ -183,3 +183,13 @@ func (o *output) finish() error {
 	}
 	return o.err
 }
+
+// discard gives up all files, finished or not.
+func (o *output) discard() {
+	for _, r := range o.runs {
+		if r.writer != nil {
+			r.writer.Abandon()
+		}
+	}
+	o.forest.Discard(o.ids...)
+}

@@ -81,7 +81,7 @@ func (w *Rewriter) writeMemtable(ctx context.Context, t *tree.Tree, v *tree.Vers
 		return out, err
 	}
 	if err = w.syncLog(ctx, m); err != nil {
-		w.Forest.Discard(j.ids...)
+		j.discard()
 	}
 	return out, err
 }

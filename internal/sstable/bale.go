@@ -22,6 +22,10 @@ type bale struct {
 }
 
 func (b *bale) reset() {
+	// A large row ends its bale. Only the first builder keeps room for one, or in time all would.
+	if last := len(b.chunks) - 1; last > 0 && b.chunks[last].size > baleSize {
+		b.chunks[last] = nil
+	}
 	b.chunks, b.size, b.out, b.blocks, b.err = b.chunks[:0], 0, b.out[:0], b.blocks[:0], nil
 }
 

@@ -79,7 +79,7 @@ func (a *strings) parse(r *wire.Reader, n int) {
 		a.ints.parse(r, n+1)
 		a.data = r.Bytes()
 	case layoutFixed:
-		a.size = int32(r.Count(maxBlockSize))
+		a.size = int32(r.Count(maxBlockSize / max(n, 1))) // so that the product fits in 32 bits
 		a.data = r.Take(n * int(a.size))
 	case layoutPacked:
 		a.size, a.prefix = int32(r.Count(len(row.Unpacked{}))), r.Uvarint()

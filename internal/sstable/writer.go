@@ -138,7 +138,7 @@ func (w *Writer) cutChunk(midPartition bool) {
 	w.startChunk(nextFlags, now)
 }
 
-// packAside starts packing the chunks so far. The goroutine does no I/O, and ends unasked.
+// packAside starts packing the chunks so far. The goroutine does no I/O.
 func (w *Writer) packAside() {
 	b, codec, settings := w.filling, w.codec, &w.opts.Table.Options.Compression
 	w.filling, w.packing = w.packing, b
@@ -217,6 +217,9 @@ func (w *Writer) drain(sync bool) {
 		w.synced = w.written
 	}
 }
+
+// Abandon waits for the chunks being packed. The caller removes the file, and makes no further call.
+func (w *Writer) Abandon() { w.packing.packed.Wait() }
 
 // Finish completes a file that has a partition, syncs it and gives it its name.
 // The caller syncs the directory, and makes no further call.
