@@ -169,6 +169,7 @@ func (s *salvage) copyFile(ctx context.Context, table *schema.Table, record *man
 		s.report.Mended = append(s.report.Mended, file.Damage)
 	}
 	if err != nil || entries == 0 {
+		w.Abandon()
 		return 0, err
 	}
 	record.Stats, record.Bytes, err = w.Finish()
