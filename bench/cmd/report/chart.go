@@ -19,7 +19,7 @@ func (r *results) chart(path string) error {
 	for _, s := range slices.Backward(r.series) { // the first bar is the lowest
 		if lead, ok := s.lead(); ok && s.unit == timeUnit {
 			labels.XYs = append(labels.XYs, plotter.XY{X: lead, Y: float64(len(leads))})
-			labels.Labels = append(labels.Labels, fmt.Sprintf("%.1f×", lead))
+			labels.Labels = append(labels.Labels, fmt.Sprintf("%.2f×", lead))
 			names, leads = append(names, s.benchmark), append(leads, lead)
 		}
 	}
@@ -41,6 +41,7 @@ func (r *results) chart(path string) error {
 	p.X.Label.Text = "times as fast; the dashed line is a tie"
 	p.Add(bars, par, figures)
 	p.NominalY(names...)
-	p.X.Max *= 1.1 // room for the longest bar's label
+	p.X.Max *= 1.1              // room for the longest bar's label
+	p.Y.Padding = vg.Points(36) // and for the names, where a viewer has only a wider font
 	return p.Save(8*vg.Inch, vg.Points(float64(90+22*len(leads))), path)
 }

@@ -34,7 +34,7 @@ func TestReportIsRebuiltFromSavedResults(t *testing.T) {
 			"Above\n" + tablesStart, "| Mixed/workload=A | 200 | 900 | 600 | 3.00 | 2 |", "| 5 | 4 |  | 0.80 | 1, missed |",
 			"| AloneIngest | 7.5 |  |  |  |  |", "| AloneIngest, peak-MiB | 9 |  |  |\n\n" + tablesEnd + "Below",
 		},
-		".svg": {"Mixed/workload=A", "3.0×"},
+		".svg": {"Mixed/workload=A", "3.00×"},
 	} {
 		got, err := os.ReadFile(*out + extension)
 		for _, want := range wants {
