@@ -13,7 +13,7 @@ import (
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/compaction"
 	"github.com/ebbdb/ebb/compression"
-	"github.com/ebbdb/ebb/internal/faultfs"
+	"github.com/ebbdb/ebb/internal/testkit/faultfs"
 	"github.com/ebbdb/ebb/schema"
 )
 

@@ -11,12 +11,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/ebbdb/ebb/internal/changes"
-	"github.com/ebbdb/ebb/internal/commitlog"
-	"github.com/ebbdb/ebb/internal/manifest"
-	"github.com/ebbdb/ebb/internal/read"
-	"github.com/ebbdb/ebb/internal/row"
-	"github.com/ebbdb/ebb/internal/tree"
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/state/manifest"
+	"github.com/ebbdb/ebb/internal/state/tree"
+	"github.com/ebbdb/ebb/internal/store/commitlog"
+	"github.com/ebbdb/ebb/internal/work/changes"
+	"github.com/ebbdb/ebb/internal/work/read"
 	"github.com/ebbdb/ebb/vfs"
 )
 

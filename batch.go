@@ -6,10 +6,10 @@ import (
 	"math"
 	"time"
 
-	"github.com/ebbdb/ebb/internal/batch"
-	"github.com/ebbdb/ebb/internal/catalog"
-	"github.com/ebbdb/ebb/internal/commit"
-	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/data/batch"
+	"github.com/ebbdb/ebb/internal/data/catalog"
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/work/commit"
 	"github.com/ebbdb/ebb/schema"
 )
 

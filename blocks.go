@@ -1,8 +1,8 @@
 package ebb
 
 import (
-	"github.com/ebbdb/ebb/internal/catalog"
-	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/data/catalog"
+	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/schema"
 )
 

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/ebbdb/ebb/internal/catalog"
-	"github.com/ebbdb/ebb/internal/changes"
-	"github.com/ebbdb/ebb/internal/read"
-	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/data/catalog"
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/work/changes"
+	"github.com/ebbdb/ebb/internal/work/read"
 	"github.com/ebbdb/ebb/schema"
 )
 

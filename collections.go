@@ -3,8 +3,8 @@ package ebb
 import (
 	"time"
 
-	"github.com/ebbdb/ebb/internal/row"
-	"github.com/ebbdb/ebb/internal/wire"
+	"github.com/ebbdb/ebb/internal/base/wire"
+	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/schema"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ebbdb/ebb/internal/read"
-	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/work/read"
 	"github.com/ebbdb/ebb/schema"
 )
 

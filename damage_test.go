@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb"
-	"github.com/ebbdb/ebb/internal/faultfs"
-	"github.com/ebbdb/ebb/internal/inspect"
+	"github.com/ebbdb/ebb/internal/testkit/faultfs"
+	"github.com/ebbdb/ebb/internal/tools/inspect"
 	"github.com/ebbdb/ebb/schema"
 )
 

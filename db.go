@@ -9,13 +9,13 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ebbdb/ebb/compression"
-	"github.com/ebbdb/ebb/internal/advisor"
-	"github.com/ebbdb/ebb/internal/clock"
-	"github.com/ebbdb/ebb/internal/commit"
-	"github.com/ebbdb/ebb/internal/commitlog"
-	"github.com/ebbdb/ebb/internal/read"
-	"github.com/ebbdb/ebb/internal/schedule"
-	"github.com/ebbdb/ebb/internal/tree"
+	"github.com/ebbdb/ebb/internal/base/clock"
+	"github.com/ebbdb/ebb/internal/policy/advisor"
+	"github.com/ebbdb/ebb/internal/state/tree"
+	"github.com/ebbdb/ebb/internal/store/commitlog"
+	"github.com/ebbdb/ebb/internal/work/commit"
+	"github.com/ebbdb/ebb/internal/work/read"
+	"github.com/ebbdb/ebb/internal/work/schedule"
 	"github.com/ebbdb/ebb/schema"
 )
 

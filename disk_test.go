@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb"
-	"github.com/ebbdb/ebb/internal/faultfs"
+	"github.com/ebbdb/ebb/internal/testkit/faultfs"
 )
 
 func TestMajorCompactionOnATightDiskWorksInPiecesOrDeclines(t *testing.T) {

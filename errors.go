@@ -3,8 +3,8 @@ package ebb
 import (
 	"fmt"
 
-	"github.com/ebbdb/ebb/internal/commit"
-	"github.com/ebbdb/ebb/internal/fault"
+	"github.com/ebbdb/ebb/internal/base/fault"
+	"github.com/ebbdb/ebb/internal/work/commit"
 	"github.com/ebbdb/ebb/schema"
 	"github.com/ebbdb/ebb/vfs"
 )

@@ -6,12 +6,12 @@ import (
 	"iter"
 	"math"
 
-	"github.com/ebbdb/ebb/internal/batch"
-	"github.com/ebbdb/ebb/internal/changes"
-	"github.com/ebbdb/ebb/internal/commitlog"
-	"github.com/ebbdb/ebb/internal/fault"
-	"github.com/ebbdb/ebb/internal/feed"
-	"github.com/ebbdb/ebb/internal/tree"
+	"github.com/ebbdb/ebb/internal/base/fault"
+	"github.com/ebbdb/ebb/internal/data/batch"
+	"github.com/ebbdb/ebb/internal/state/feed"
+	"github.com/ebbdb/ebb/internal/state/tree"
+	"github.com/ebbdb/ebb/internal/store/commitlog"
+	"github.com/ebbdb/ebb/internal/work/changes"
 	"github.com/ebbdb/ebb/schema"
 )
 

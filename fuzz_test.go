@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb"
-	"github.com/ebbdb/ebb/internal/commitlog"
-	"github.com/ebbdb/ebb/internal/inspect"
-	"github.com/ebbdb/ebb/internal/manifest"
-	"github.com/ebbdb/ebb/internal/schedule"
+	"github.com/ebbdb/ebb/internal/state/manifest"
+	"github.com/ebbdb/ebb/internal/store/commitlog"
+	"github.com/ebbdb/ebb/internal/tools/inspect"
+	"github.com/ebbdb/ebb/internal/work/schedule"
 	"github.com/ebbdb/ebb/schema"
 	"github.com/ebbdb/ebb/vfs"
 )

@@ -4,9 +4,9 @@ import (
 	"iter"
 	"time"
 
-	"github.com/ebbdb/ebb/internal/batch"
-	"github.com/ebbdb/ebb/internal/changes"
-	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/data/batch"
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/work/changes"
 	"github.com/ebbdb/ebb/schema"
 )
 

@@ -4,10 +4,10 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb/compaction"
-	"github.com/ebbdb/ebb/internal/purge"
-	"github.com/ebbdb/ebb/internal/row"
-	"github.com/ebbdb/ebb/internal/schedule"
-	"github.com/ebbdb/ebb/internal/tree"
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/policy/purge"
+	"github.com/ebbdb/ebb/internal/state/tree"
+	"github.com/ebbdb/ebb/internal/work/schedule"
 )
 
 // Metrics describes a database. Counts run from when it was opened, unless they say otherwise.

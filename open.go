@@ -10,17 +10,17 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/ebbdb/ebb/internal/advisor"
-	"github.com/ebbdb/ebb/internal/clock"
-	"github.com/ebbdb/ebb/internal/commit"
-	"github.com/ebbdb/ebb/internal/commitlog"
-	"github.com/ebbdb/ebb/internal/fault"
-	"github.com/ebbdb/ebb/internal/feed"
-	"github.com/ebbdb/ebb/internal/manifest"
-	"github.com/ebbdb/ebb/internal/read"
-	"github.com/ebbdb/ebb/internal/schedule"
-	"github.com/ebbdb/ebb/internal/sstable"
-	"github.com/ebbdb/ebb/internal/tree"
+	"github.com/ebbdb/ebb/internal/base/clock"
+	"github.com/ebbdb/ebb/internal/base/fault"
+	"github.com/ebbdb/ebb/internal/policy/advisor"
+	"github.com/ebbdb/ebb/internal/state/feed"
+	"github.com/ebbdb/ebb/internal/state/manifest"
+	"github.com/ebbdb/ebb/internal/state/tree"
+	"github.com/ebbdb/ebb/internal/store/commitlog"
+	"github.com/ebbdb/ebb/internal/store/sstable"
+	"github.com/ebbdb/ebb/internal/work/commit"
+	"github.com/ebbdb/ebb/internal/work/read"
+	"github.com/ebbdb/ebb/internal/work/schedule"
 )
 
 // The parts of a database's directory, besides the manifest.

@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ebbdb/ebb/internal/read"
-	"github.com/ebbdb/ebb/internal/row"
-	"github.com/ebbdb/ebb/internal/wire"
+	"github.com/ebbdb/ebb/internal/base/wire"
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/work/read"
 	"github.com/ebbdb/ebb/schema"
 )
 

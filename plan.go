@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/ebbdb/ebb/internal/catalog"
-	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/data/catalog"
+	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/schema"
 )
 

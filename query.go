@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/data/row"
 )
 
 // Query describes a read. Its methods return a changed copy, and a mistake in any of them is

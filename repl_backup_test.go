@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb"
-	"github.com/ebbdb/ebb/internal/faultfs"
+	"github.com/ebbdb/ebb/internal/testkit/faultfs"
 	"github.com/ebbdb/ebb/schema"
 	"github.com/ebbdb/ebb/vfs"
 )

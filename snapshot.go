@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/ebbdb/ebb/internal/commit"
-	"github.com/ebbdb/ebb/internal/read"
-	"github.com/ebbdb/ebb/internal/tree"
+	"github.com/ebbdb/ebb/internal/state/tree"
+	"github.com/ebbdb/ebb/internal/work/commit"
+	"github.com/ebbdb/ebb/internal/work/read"
 	"github.com/ebbdb/ebb/schema"
 )
 

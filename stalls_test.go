@@ -10,8 +10,8 @@ import (
 
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/compaction"
-	"github.com/ebbdb/ebb/internal/faultfs"
-	"github.com/ebbdb/ebb/internal/schedule"
+	"github.com/ebbdb/ebb/internal/testkit/faultfs"
+	"github.com/ebbdb/ebb/internal/work/schedule"
 	"github.com/ebbdb/ebb/vfs"
 )
 

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"io/fs"
 
-	"github.com/ebbdb/ebb/internal/batch"
-	"github.com/ebbdb/ebb/internal/commitlog"
-	"github.com/ebbdb/ebb/internal/fault"
-	"github.com/ebbdb/ebb/internal/manifest"
-	"github.com/ebbdb/ebb/internal/tree"
+	"github.com/ebbdb/ebb/internal/base/fault"
+	"github.com/ebbdb/ebb/internal/data/batch"
+	"github.com/ebbdb/ebb/internal/state/manifest"
+	"github.com/ebbdb/ebb/internal/state/tree"
+	"github.com/ebbdb/ebb/internal/store/commitlog"
 )
 
 // Verify reads the manifest, the commit log, every SSTable and every change feed from the disk, and

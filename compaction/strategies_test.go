@@ -13,7 +13,7 @@ import (
 	"github.com/ebbdb/ebb/compaction/stcs"
 	"github.com/ebbdb/ebb/compaction/twcs"
 	"github.com/ebbdb/ebb/compaction/ucs"
-	"github.com/ebbdb/ebb/internal/advisor"
+	"github.com/ebbdb/ebb/internal/policy/advisor"
 )
 
 var strategies = map[string]compaction.Strategy{"stcs": stcs.Strategy{}, "lcs": lcs.Strategy{}, "twcs": twcs.Strategy{}, "ucs": ucs.Strategy{}}

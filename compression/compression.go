@@ -21,7 +21,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ebbdb/ebb/internal/fault"
+	"github.com/ebbdb/ebb/internal/base/fault"
 )
 
 const javaPackage = "org.apache.cassandra.io.compress."

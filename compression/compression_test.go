@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/ebbdb/ebb/compression"
-	"github.com/ebbdb/ebb/internal/fault"
+	"github.com/ebbdb/ebb/internal/base/fault"
 )
 
 type options = map[string]string

@@ -15,7 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ebbdb/ebb/cql"
-	"github.com/ebbdb/ebb/internal/schematest"
+	"github.com/ebbdb/ebb/internal/testkit/schematest"
 	"github.com/ebbdb/ebb/schema"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ebbdb/ebb/internal/fault"
+	"github.com/ebbdb/ebb/internal/base/fault"
 )
 
 // The errors of this package match these with errors.Is.

@@ -12,7 +12,7 @@ import (
 	"github.com/google/uuid"
 	"pgregory.net/rapid"
 
-	"github.com/ebbdb/ebb/internal/schematest"
+	"github.com/ebbdb/ebb/internal/testkit/schematest"
 	"github.com/ebbdb/ebb/schema"
 )
 

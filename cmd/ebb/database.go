@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/ebbdb/ebb"
-	"github.com/ebbdb/ebb/internal/manifest"
+	"github.com/ebbdb/ebb/internal/state/manifest"
 )
 
 // databaseFlags is embedded first in the commands that open a database, so

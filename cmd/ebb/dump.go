@@ -4,7 +4,7 @@ import (
 	"context"
 	"os"
 
-	"github.com/ebbdb/ebb/internal/inspect"
+	"github.com/ebbdb/ebb/internal/tools/inspect"
 	"github.com/ebbdb/ebb/vfs"
 )
 

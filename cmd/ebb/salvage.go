@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/ebbdb/ebb/internal/inspect"
+	"github.com/ebbdb/ebb/internal/tools/inspect"
 	"github.com/ebbdb/ebb/vfs"
 )
 

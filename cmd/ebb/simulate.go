@@ -19,7 +19,7 @@ import (
 	"github.com/ebbdb/ebb/compaction/stcs"
 	"github.com/ebbdb/ebb/compaction/twcs"
 	"github.com/ebbdb/ebb/compaction/ucs"
-	"github.com/ebbdb/ebb/internal/advisor"
+	"github.com/ebbdb/ebb/internal/policy/advisor"
 )
 
 type simulateCommand struct {

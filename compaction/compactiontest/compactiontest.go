@@ -20,8 +20,8 @@ import (
 
 	"github.com/ebbdb/ebb/compaction"
 	"github.com/ebbdb/ebb/compaction/sim"
-	"github.com/ebbdb/ebb/internal/advisor"
-	"github.com/ebbdb/ebb/internal/hostile"
+	"github.com/ebbdb/ebb/internal/policy/advisor"
+	"github.com/ebbdb/ebb/internal/testkit/hostile"
 )
 
 // An Outcome is the result of one check.

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ebbdb/ebb/internal/purge"
-	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/policy/purge"
 )
 
 // This file follows the engine's purges, by the rules that it shares with them.

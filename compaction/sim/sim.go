@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb/compaction"
-	"github.com/ebbdb/ebb/internal/advisor"
+	"github.com/ebbdb/ebb/internal/policy/advisor"
 )
 
 const (

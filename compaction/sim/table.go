@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb/compaction"
-	"github.com/ebbdb/ebb/internal/purge"
-	"github.com/ebbdb/ebb/internal/row"
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/policy/purge"
 	"github.com/ebbdb/ebb/schema"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/ebbdb/ebb/cql/internal/ddl"
 	"github.com/ebbdb/ebb/cql/internal/syntax"
 	"github.com/ebbdb/ebb/cql/internal/value"
-	"github.com/ebbdb/ebb/internal/schematest"
+	"github.com/ebbdb/ebb/internal/testkit/schematest"
 	"github.com/ebbdb/ebb/schema"
 )
 

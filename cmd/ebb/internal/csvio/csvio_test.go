@@ -18,7 +18,7 @@ import (
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/cmd/ebb/internal/csvio"
 	"github.com/ebbdb/ebb/cql"
-	"github.com/ebbdb/ebb/internal/schematest"
+	"github.com/ebbdb/ebb/internal/testkit/schematest"
 	"github.com/ebbdb/ebb/schema"
 	"github.com/ebbdb/ebb/vfs"
 )

@@ -1,0 +1,94 @@
+// Package catalog prepares a table's definition for the paths that read and write its rows.
+package catalog
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Table is one version of a table's definition. It never changes.
+type Table struct {
+	*schema.Table
+	Durable bool // its writes go through the commit log
+
+	Fields         []Field // in the order of Columns
+	PartitionSize  int     // how many of them are the partition key
+	ClusteringSize int     // and how many then are clustering columns
+	Statics        int
+	Regulars       int
+	MultiCell      bool // some column has a cell per element
+
+	byName  map[string]*Field
+	dropped []uint32 // ascending
+}
+
+// Field is a column of one version of a table.
+type Field struct {
+	*schema.Column
+	Table     *Table
+	Position  int // among all columns
+	Index     int // among the columns of its role
+	MultiCell bool
+	Size      int    // of its values, or 0 if that varies
+	Header    []byte // of its cell in a plain row
+
+	// Most clustering keys are an integer or a timestamp, and skip the general ordered encoding.
+	// Theirs is a tag, then the value, moved to the top of a word, XOR OrderFlip.
+	Integer   bool
+	OrderFlip int64
+	orderTag  byte
+}
+
+func newField(t *Table, position, index int) Field {
+	c := &t.Columns[position]
+	f := Field{
+		Column: c, Table: t, Position: position, Index: index,
+		MultiCell: c.Type.MultiCell(), Size: c.Type.Kind.Size(), Header: row.AppendPlainHeader(nil, c.ID),
+	}
+	switch c.Type.Kind {
+	case schema.Tinyint, schema.Smallint, schema.Int, schema.Bigint, schema.Timestamp:
+		var zero [1 + 8]byte
+		c.Type.AppendOrdered(zero[:0], make([]byte, f.Size), c.Desc)
+		f.Integer, f.orderTag, f.OrderFlip = true, zero[0], int64(binary.BigEndian.Uint64(zero[1:]))
+	default:
+	}
+	return f
+}
+
+// AppendOrderedInteger appends the ordered encoding of a value of a column that is an Integer.
+func (f *Field) AppendOrderedInteger(dst []byte, n uint64) []byte {
+	return binary.BigEndian.AppendUint64(append(dst, f.orderTag), n<<(uint(64-8*f.Size)&63)^uint64(f.OrderFlip))[:len(dst)+1+f.Size]
+}
+
+// New returns the Table of a definition.
+func New(def *schema.Table, durable bool) *Table {
+	t := &Table{Table: def, Durable: durable, Fields: make([]Field, len(def.Columns)), byName: map[string]*Field{}}
+	counts := map[schema.Role]*int{
+		schema.PartitionKey: &t.PartitionSize, schema.Clustering: &t.ClusteringSize,
+		schema.Static: &t.Statics, schema.Regular: &t.Regulars,
+	}
+	for i := range def.Columns {
+		c := &def.Columns[i]
+		t.Fields[i] = newField(t, i, *counts[c.Role])
+		*counts[c.Role]++
+		t.byName[c.Name] = &t.Fields[i]
+		t.MultiCell = t.MultiCell || c.Type.MultiCell()
+	}
+	for _, c := range def.Dropped {
+		t.dropped = append(t.dropped, c.ID)
+	}
+	slices.Sort(t.dropped)
+	return t
+}
+
+// Field returns the column of that name, or nil.
+func (t *Table) Field(name string) *Field { return t.byName[name] }
+
+// IsDropped reports whether the column with this id has been dropped.
+func (t *Table) IsDropped(id uint32) bool {
+	_, dropped := slices.BinarySearch(t.dropped, id)
+	return dropped
+}

@@ -1,0 +1,125 @@
+package merge
+
+import "github.com/ebbdb/ebb/internal/data/row"
+
+// Partitions merges whole sources, and is one itself. Add the sources before the first call.
+type Partitions struct {
+	heap    []waiting    // the least first
+	current []row.Source // those that have the current partition, or are yet to start
+	merged  row.Partition
+	head    Versions
+	rows    Rows
+	err     error
+}
+
+type waiting struct {
+	source    row.Source
+	token     int64
+	partition *row.Partition // nil until the source is started
+}
+
+// Reset forgets all sources, and keeps the storage.
+func (m *Partitions) Reset() {
+	m.heap, m.current, m.err = m.heap[:0], m.current[:0], nil
+	m.rows.Reset(row.Slice{})
+}
+
+// Add adds a source that has no token below first. It is not touched until the merge gets there.
+func (m *Partitions) Add(source row.Source, first int64) {
+	m.push(waiting{source: source, token: first})
+}
+
+// NextPartition implements row.Source.
+func (m *Partitions) NextPartition() *row.Partition {
+	for _, source := range m.current {
+		m.advance(source)
+	}
+	m.current = m.current[:0]
+	for len(m.heap) > 0 && m.heap[0].partition == nil {
+		m.advance(m.pop().source)
+	}
+	if len(m.heap) == 0 || m.Err() != nil {
+		return nil
+	}
+	m.head.Reset()
+	m.merged.Key = m.heap[0].partition.Key
+	for len(m.current) == 0 || len(m.heap) > 0 && m.heap[0].token == m.merged.Token &&
+		m.heap[0].partition.Compare(m.merged.Key) == 0 {
+		w := m.pop()
+		m.current = append(m.current, w.source)
+		m.head.Add(w.partition.Head)
+	}
+	m.merged.Head = m.head.Row()
+	return &m.merged
+}
+
+// Seek implements row.Rows.
+func (m *Partitions) Seek(s row.Slice) {
+	m.err = m.Err()
+	m.rows.Reset(s)
+	m.rows.Delete(m.merged.Deletion())
+	for _, source := range m.current {
+		m.rows.Add(source)
+	}
+}
+
+// Next implements row.Rows, except that it stops at the end of the slice.
+func (m *Partitions) Next() *row.Row { return m.rows.Next() }
+
+// NextBlock implements row.Rows, for the slice that Seek was given.
+func (m *Partitions) NextBlock(span *row.Span) *row.Block { return m.rows.NextBlock(span) }
+
+// Err implements row.Rows.
+func (m *Partitions) Err() error {
+	if m.err != nil {
+		return m.err
+	}
+	return m.rows.Err()
+}
+
+func (m *Partitions) advance(source row.Source) {
+	if p := source.NextPartition(); p != nil {
+		m.push(waiting{source: source, token: p.Token, partition: p})
+	} else if err := source.Err(); err != nil {
+		m.err = err
+	}
+}
+
+// The heap is written out because container/heap would box an entry for every partition.
+
+func (w *waiting) before(x *waiting) bool {
+	switch {
+	case w.token != x.token:
+		return w.token < x.token
+	case w.partition == nil || x.partition == nil:
+		return x.partition != nil
+	}
+	return w.partition.Compare(x.partition.Key) < 0
+}
+
+func (m *Partitions) push(w waiting) {
+	m.heap = append(m.heap, w)
+	i := len(m.heap) - 1
+	for ; i > 0 && w.before(&m.heap[(i-1)/2]); i = (i - 1) / 2 {
+		m.heap[i] = m.heap[(i-1)/2]
+	}
+	m.heap[i] = w
+}
+
+func (m *Partitions) pop() waiting {
+	n := len(m.heap) - 1
+	top, last := m.heap[0], m.heap[n]
+	i := 0
+	for child := 1; child < n; i, child = child, 2*child+1 {
+		if child+1 < n && m.heap[child+1].before(&m.heap[child]) {
+			child++
+		}
+		if !m.heap[child].before(&last) {
+			break
+		}
+		m.heap[i] = m.heap[child]
+	}
+	m.heap[i] = last
+	m.heap = m.heap[:n]
+	return top
+}

@@ -1,0 +1,99 @@
+package purge
+
+import (
+	"slices"
+
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Rules are the purge rules of one table.
+type Rules struct {
+	grace, within int64
+	wait          int64 // the part of within before work starts
+	dropped       []schema.DroppedColumn
+}
+
+// For returns the rules of a table.
+func For(t *schema.Table) Rules {
+	within := t.Options.PurgeWithin
+	return Rules{grace: t.Options.GCGrace, within: within, wait: within - (within+3)/4, dropped: t.Dropped}
+}
+
+// later adds a span to a time, stopping at Never.
+func later(t, span int64) int64 { return min(t, row.Never-span) + span }
+
+// Droppable returns when the grace of a mortal stamp ends.
+func (r Rules) Droppable(s row.Stamp) int64 { return r.graceEnd(s.Written(), s.Expiry) }
+
+func (r Rules) graceEnd(written, death int64) int64 { return max(later(written, r.grace), death) }
+
+// Deadline returns when what could go at since must be gone.
+func (r Rules) Deadline(since int64) int64 { return later(since, r.within) }
+
+// Start returns when to begin on what could go at since. Waiting lets compaction or a whole-file
+// drop do the work for nothing, and the last quarter of the span is left for doing it.
+func (r Rules) Start(since int64) int64 { return later(since, r.wait) }
+
+// StartedBy is the inverse of Start.
+func (r Rules) StartedBy(now int64) int64 { return now - r.wait }
+
+// Retry returns when to try again after a rewrite at now left something that was due.
+func (r Rules) Retry(now int64) int64 { return later(now, max(r.within/16, 1)) }
+
+// DeadAt returns when all of f will be past its grace, or Never.
+func (r Rules) DeadAt(f *File) int64 {
+	if f.Stats.LastExpiry == row.Never {
+		return row.Never
+	}
+	return r.graceEnd(f.Stats.LastWritten, f.Stats.LastDeath)
+}
+
+// Rewritable returns since when rewriting f alone would remove something, or Never.
+func (r Rules) Rewritable(f *File) int64 {
+	return min(r.DeadValues(f), r.graceEnd(f.Stats.FirstWritten, f.Stats.FirstGrave))
+}
+
+// DeadValues returns since when f has held an expired value or a dropped column, or Never.
+func (r Rules) DeadValues(f *File) int64 {
+	since := f.Stats.FirstExpiry
+	for _, c := range r.dropped {
+		if _, ok := slices.BinarySearch(f.Stats.Columns, c.ID); ok {
+			since = min(since, c.At)
+		}
+	}
+	return since
+}
+
+// Since returns since when f may have held something that the deadline covers, or Never.
+func (r Rules) Since(f *File) int64 { return min(r.Rewritable(f), f.Hidden.At) }
+
+// Due returns when to start on what f has held since the given time. If the whole file can be
+// dropped unread a little before the deadline, that is worth waiting for.
+func (r Rules) Due(f *File, since int64) int64 {
+	start, dead := r.Start(since), r.DeadAt(f)
+	if start < dead && dead < r.Deadline(r.Since(f))-r.within/32 {
+		return dead
+	}
+	return start
+}
+
+// DeadShare estimates the share of f that is dead at now, supposing that deaths are spread evenly
+// over their range. With pastGrace it counts only what may be dropped. It knows nothing of values
+// that other files hide.
+func (r Rules) DeadShare(f *File, now int64, pastGrace bool) float64 {
+	s := &f.Stats
+	passed := func(first, last int64) float64 {
+		if now < first {
+			return 0
+		}
+		return min((float64(now)-float64(first)+1)/(float64(last)-float64(first)+1), 1)
+	}
+	dead := float64(s.Expiring) * passed(s.FirstExpiry, s.LastDeath)
+	if pastGrace {
+		dead += float64(s.Tombstones) * passed(r.graceEnd(s.FirstWritten, s.FirstGrave), r.graceEnd(s.LastWritten, s.LastDeath))
+	} else {
+		dead += float64(s.Tombstones)
+	}
+	return dead / float64(max(s.Stamps, 1))
+}

@@ -1,0 +1,132 @@
+package tree
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/ebbdb/ebb/compaction"
+	"github.com/ebbdb/ebb/internal/base/fault"
+	"github.com/ebbdb/ebb/internal/policy/purge"
+)
+
+// ErrSuperseded ends a job whose files a truncate or a drop has removed.
+var ErrSuperseded = errors.New("the table was truncated or dropped")
+
+// Claim is one job's sole right to replace some files.
+type Claim struct {
+	Tree *Tree
+	// Now was read before Version was pinned, so a write that Version lacks is later than Now.
+	Now     int64
+	Version *Version // released with the claim
+	Files   []*File
+	Plan    *compaction.Plan // nil for a purge
+
+	cancel context.CancelCauseFunc
+	done   chan struct{}
+}
+
+// Claim claims files, or returns nil if any is gone or busy. The job must run under the context
+// returned, which a truncate or a drop cancels, and then release the claim.
+func (t *Tree) Claim(ctx context.Context, ids []uint64, plan *compaction.Plan) (*Claim, context.Context) {
+	c := &Claim{Tree: t, Now: t.forest.clock.Now(), Plan: plan, done: make(chan struct{})}
+	defer t.forest.watcher.Changed(t)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if c.Version = t.current.Load(); c.Version == nil {
+		return nil, ctx
+	}
+	for _, id := range ids {
+		i, ok := findFile(c.Version.Files, id)
+		if !ok || c.Version.Files[i].busy {
+			return nil, ctx
+		}
+		c.Files = append(c.Files, c.Version.Files[i])
+	}
+	for _, f := range c.Files {
+		f.busy, f.marked = true, purge.Unmarked
+	}
+	c.Version.Retain()
+	ctx, c.cancel = context.WithCancelCause(ctx)
+	t.claims[c] = struct{}{}
+	return c, ctx
+}
+
+// Release ends the claim.
+func (c *Claim) Release() {
+	c.Version.Release()
+	c.Tree.mu.Lock()
+	for _, f := range c.Files {
+		f.busy = false
+	}
+	delete(c.Tree.claims, c)
+	c.Tree.mu.Unlock()
+	c.Tree.forest.watcher.Changed(c.Tree)
+	c.cancel(nil)
+	close(c.done)
+}
+
+// Blame notes which file a failure of the job found damaged, if any, so that no job reads it again.
+func (c *Claim) Blame(err error) {
+	var damage *fault.Corruption
+	if !errors.As(err, &damage) {
+		return
+	}
+	for _, f := range c.Version.Files {
+		if f.Reader.Path() == damage.File {
+			f.damage.Store(&err)
+		}
+	}
+}
+
+// Work is what the jobs on a table are doing at one moment.
+type Work struct {
+	Version *Version // not pinned; nil if the table is gone
+	Busy    map[uint64]bool
+	Plans   []compaction.Plan
+	claims  []*Claim
+}
+
+// Work returns the table's current version and the jobs on it.
+func (t *Tree) Work() Work {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	w := Work{Version: t.current.Load(), Busy: map[uint64]bool{}}
+	for c := range t.claims {
+		w.claims = append(w.claims, c)
+	}
+	slices.SortFunc(w.claims, func(a, b *Claim) int { return int(a.Files[0].ID - b.Files[0].ID) })
+	for _, c := range w.claims {
+		for _, f := range c.Files {
+			w.Busy[f.ID] = true
+		}
+		if c.Plan != nil {
+			w.Plans = append(w.Plans, *c.Plan)
+		}
+	}
+	return w
+}
+
+// PinWork is like Work, but the version's sources may be read until release is called.
+func (t *Tree) PinWork() (w Work, release func()) {
+	for {
+		if w = t.Work(); w.Version == nil {
+			return w, func() {}
+		} else if w.Version.Retain() {
+			return w, w.Version.Release
+		}
+	}
+}
+
+// Interrupt stops the jobs, and waits until they have let go of their files.
+func (w Work) Interrupt(ctx context.Context) error {
+	for _, c := range w.claims {
+		c.cancel(ErrSuperseded)
+		select {
+		case <-c.done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}

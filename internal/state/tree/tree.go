@@ -1,0 +1,211 @@
+package tree
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/ebbdb/ebb/compaction"
+	"github.com/ebbdb/ebb/internal/data/catalog"
+	"github.com/ebbdb/ebb/internal/policy/purge"
+	"github.com/ebbdb/ebb/internal/state/manifest"
+	"github.com/ebbdb/ebb/internal/store/commitlog"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Tree is one table's live state.
+type Tree struct {
+	ID       uint32
+	Counters Counters
+	Written  Written
+	// Truncating is the position in the change feed that a truncate records, or 0.
+	Truncating atomic.Uint64
+
+	forest   *Forest
+	current  atomic.Pointer[Version] // nil once it is dropped or closed
+	table    atomic.Pointer[catalog.Table]
+	flushing *semaphore.Weighted
+
+	mu       sync.Mutex // guards what follows, and replacing current
+	gone     error
+	versions []*Version // in use, oldest first
+	strategy manifest.Strategy
+	feed     manifest.Feed
+	claims   map[*Claim]struct{}
+	retired  map[uint64]*File // out of the manifest, but still in use
+}
+
+// Table returns the table's latest definition, even after it is dropped.
+func (t *Tree) Table() *catalog.Table { return t.table.Load() }
+
+// Current returns the current version, whose sources must not be read, or nil if the table is gone.
+func (t *Tree) Current() *Version { return t.current.Load() }
+
+// Pin returns the current version, which the caller releases.
+func (t *Tree) Pin() (*Version, error) {
+	for v := t.current.Load(); v != nil; v = t.current.Load() {
+		if v.Retain() {
+			return v, nil
+		}
+	}
+	return nil, t.Err()
+}
+
+// Err says why the table is gone, or returns nil.
+func (t *Tree) Err() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.gone
+}
+
+// Active returns the memtable that takes the writes. The caller holds the commit pipeline's lock,
+// and the table is not gone.
+func (t *Tree) Active() *Memtable {
+	memtables := t.current.Load().Memtables
+	return memtables[len(memtables)-1]
+}
+
+// Freeze gives the table a new active memtable. The caller holds the commit pipeline's lock.
+func (t *Tree) Freeze(logEnd commitlog.Position) {
+	t.Active().LogEnd = logEnd
+	t.replace(func(v *Version) {
+		v.Memtables = append(slices.Clip(v.Memtables), &Memtable{Memtable: t.Active().Successor()})
+	})
+}
+
+// LockFlush waits until nobody else flushes or truncates the table, so that flushes commit in order.
+func (t *Tree) LockFlush(ctx context.Context) (unlock func(), err error) {
+	if err := t.flushing.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	return func() { t.flushing.Release(1) }, nil
+}
+
+// replace installs a changed copy of the current version. It calls change with the lock held.
+func (t *Tree) replace(change func(*Version)) {
+	t.mu.Lock()
+	old := t.current.Load()
+	v := &Version{Table: old.Table, Memtables: old.Memtables, Files: old.Files, FileSet: old.FileSet, hides: old.hides}
+	change(v)
+	t.install(v)
+	t.mu.Unlock()
+	old.Release()
+	t.forest.watcher.Changed(t)
+}
+
+func (t *Tree) install(v *Version) {
+	v.tree, t.versions = t, append(t.versions, v)
+	t.table.Store(v.Table)
+	t.current.Store(v.hold())
+}
+
+// apply makes v's files match an edit that the manifest has taken. The caller holds the lock.
+func (t *Tree) apply(v *Version, e *manifest.TableEdit) {
+	if e.Strategy != nil {
+		t.strategy = *e.Strategy
+	}
+	t.Counters.TTLDeletes.Add(e.TTLDeletes)
+	t.feed = t.feed.Join(e.Feed)
+	if len(e.Put) == 0 && len(e.Remove) == 0 {
+		return
+	}
+	v.FileSet = t.forest.fileSets.Add(1)
+	shared := true // v.Files is the array of older versions, which see nothing that is appended
+	for _, record := range e.Put {
+		i, found := findFile(v.Files, record.ID)
+		if shared && i < len(v.Files) {
+			v.Files, shared = slices.Clone(v.Files), false
+		}
+		if found {
+			v.Files[i] = &File{File: record, handle: v.Files[i].handle}
+		} else {
+			h := &handle{Reader: t.forest.store.Open(record.ID), tree: t}
+			h.refs.Store(1)
+			v.Files = slices.Insert(v.Files, i, &File{File: record, handle: h})
+		}
+		v.hides = v.hides.Join(record.Hides)
+	}
+	if len(e.Remove) > 0 {
+		t.retire(v, e.Remove)
+	}
+}
+
+// retire takes files out of v, and leaves them to the version that it replaces.
+func (t *Tree) retire(v *Version, ids []uint64) {
+	old, kept := t.current.Load(), make([]*File, 0, len(v.Files))
+	ids, v.hides = slices.Sorted(slices.Values(ids)), purge.NoReach
+	for _, f := range v.Files {
+		if _, removed := slices.BinarySearch(ids, f.ID); removed {
+			t.retired[f.ID], old.holds = f, append(old.holds, f)
+		} else {
+			kept, v.hides = append(kept, f), v.hides.Join(f.Hides)
+		}
+	}
+	v.Files = kept
+}
+
+func findFile(files []*File, id uint64) (int, bool) {
+	return slices.BinarySearchFunc(files, id, func(f *File, id uint64) int { return cmp.Compare(f.ID, id) })
+}
+
+// end makes the table unusable. If it was dropped, its files go once nobody reads them.
+func (t *Tree) end(reason error, dropped bool) {
+	t.mu.Lock()
+	old := t.current.Swap(nil)
+	t.gone, old.holds = reason, slices.Clone(old.Files)
+	if dropped {
+		for _, f := range old.Files {
+			t.retired[f.ID] = f
+		}
+	}
+	t.mu.Unlock()
+	old.Release()
+}
+
+func errDropped(t *catalog.Table) error {
+	return fmt.Errorf("table %s has been dropped: %w", t, schema.ErrNotFound)
+}
+
+// unused is called when no version has f any more.
+func (t *Tree) unused(f *File) {
+	f.Reader.Close()
+	t.mu.Lock()
+	_, retired := t.retired[f.ID]
+	delete(t.retired, f.ID)
+	t.mu.Unlock()
+	if retired {
+		t.forest.Discard(f.ID)
+	}
+}
+
+// Postpone sets the RetryAt of a file, if the table still has it.
+func (t *Tree) Postpone(id uint64, until int64) {
+	if v := t.current.Load(); v != nil {
+		if i, ok := findFile(v.Files, id); ok {
+			v.Files[i].RetryAt.Store(until)
+		}
+	}
+}
+
+// Retired returns the files that have been replaced but that a read or a job still keeps on disk.
+func (t *Tree) Retired() []*File {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Collect(maps.Values(t.retired))
+}
+
+// Strategy returns what the table's present strategy last said: its state, and how to cut flushes.
+func (t *Tree) Strategy() (state []byte, flush compaction.Cut) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s := t.strategy; s.Class == t.Table().Options.Compaction.Class {
+		return s.State, compaction.Cut{Bytes: s.CutBytes, Tokens: s.CutTokens, Window: s.CutWindow}
+	}
+	return nil, compaction.Cut{}
+}

@@ -1,0 +1,105 @@
+package memtable
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/ebbdb/ebb/internal/data/merge"
+	"github.com/ebbdb/ebb/internal/data/row"
+)
+
+// Iterator is the row.Source of a memtable as of one commit. Call Reset, then either Find, or
+// SeekPartition and NextPartition.
+type Iterator struct {
+	ahead     []entry
+	warmed    int // how many of them are in the processor's cache
+	partition row.Partition
+	head      folder
+	list      listCursor
+	runs      []runCursor
+	merged    merge.Rows // of list and runs, if there are runs
+}
+
+// Reset points the iterator at m as of the commit seq.
+func (it *Iterator) Reset(m *Memtable, seq uint64) {
+	it.list.m, it.list.seq, it.list.p, it.ahead = m, seq, nil, nil
+}
+
+// Find moves to one partition, or returns nil if the memtable has nothing of it.
+func (it *Iterator) Find(key row.Key) *row.Partition {
+	if r := it.list.m.find(key); r != 0 {
+		return it.enter(r)
+	}
+	return nil
+}
+
+// SeekPartition makes NextPartition start at the first partition not before key.
+func (it *Iterator) SeekPartition(key row.Key) {
+	m := it.list.m
+	entries := m.sorted()
+	n, _ := slices.BinarySearchFunc(entries, key, func(e entry, key row.Key) int { return m.keyOf(e).Compare(key) })
+	it.ahead, it.warmed = entries[n:], 0
+}
+
+// NextPartition implements row.Source.
+func (it *Iterator) NextPartition() *row.Partition {
+	if len(it.ahead) == 0 {
+		return nil
+	}
+	if it.warmed--; it.warmed <= 0 {
+		it.warmed = min(len(it.ahead), warmWidth)
+		it.list.m.warmPartitions(it.ahead[:it.warmed], it.ahead[it.warmed:min(len(it.ahead), 2*warmWidth)])
+	}
+	r := it.ahead[0].partition
+	it.ahead = it.ahead[1:]
+	return it.enter(r)
+}
+
+func (it *Iterator) enter(r ref) *row.Partition {
+	m, seq := it.list.m, it.list.seq
+	p := (*partition)(m.arena.at(r))
+	it.list.p, it.runs = p, it.runs[:0]
+	if atomic.LoadUint32(&p.ranged) != 0 {
+		it.runs = m.ranges.cursors(it.runs, r, seq)
+	}
+	it.partition = row.Partition{Key: p.key(), Head: it.head.read(m, p.head.load(), seq)}
+	return &it.partition
+}
+
+// Seek implements row.Rows.
+func (it *Iterator) Seek(s row.Slice) {
+	if len(it.runs) == 0 {
+		it.list.Seek(s)
+		return
+	}
+	// The far end stays open, since the caller needs the first row beyond it.
+	if s.Reverse {
+		s.Start = row.Everything.Start
+	} else {
+		s.End = row.Everything.End
+	}
+	it.merged.Reset(s)
+	it.merged.Add(&it.list)
+	for i := range it.runs {
+		it.merged.Add(&it.runs[i])
+	}
+}
+
+// Next implements row.Rows.
+func (it *Iterator) Next() *row.Row {
+	if len(it.runs) == 0 {
+		return it.list.Next()
+	}
+	return it.merged.Next()
+}
+
+// NextBlock implements row.Rows.
+func (it *Iterator) NextBlock(span *row.Span) *row.Block {
+	if len(it.runs) > 0 {
+		return nil
+	}
+	return it.list.NextBlock(span)
+}
+
+// Err implements row.Rows. Reading a memtable cannot fail.
+func (it *Iterator) Err() error { return nil }

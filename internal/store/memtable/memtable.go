@@ -1,0 +1,112 @@
+// Package memtable holds a table's recent writes in memory.
+//
+// A hash index leads from a partition to its rows, which form a skip list. Rows that arrive in
+// either clustering order join an end of it without a search, and partitions are sorted by token
+// only when a flush or a scan asks.
+//
+// One goroutine writes while any number read, without locks. That rests on three invariants:
+// nothing is moved or freed before the last reference goes; an object is complete before a link
+// to it is stored; and a reader sees only the commits up to its sequence number, all of which
+// were linked in before it started.
+package memtable
+
+import (
+	"math"
+	"sync/atomic"
+
+	"github.com/ebbdb/ebb/internal/data/batch"
+	"github.com/ebbdb/ebb/internal/data/row"
+)
+
+// Memtable is the writes to one table between two flushes.
+type Memtable struct {
+	order  order
+	ranges ranges
+	refs   atomic.Int32
+
+	// The parts of summary that others need while writes go on.
+	minLive, lastExpiry atomic.Int64
+
+	index index
+	arena arena
+
+	// Only the writer uses these.
+	commit  ref    // the latest
+	random  uint64 // picks the heights of nodes
+	summary row.Summary
+	folder  folder
+}
+
+// New returns an empty memtable with no references.
+func New() *Memtable {
+	m := &Memtable{summary: row.NewSummary(), random: 1}
+	m.minLive.Store(math.MaxInt64)
+	m.lastExpiry.Store(math.MinInt64)
+	return m
+}
+
+// Successor returns an empty memtable that expects writes like those to m.
+func (m *Memtable) Successor() *Memtable {
+	next := New()
+	for next.index.expected = minSlots; fill(next.index.expected) < int(m.index.count.Load()); {
+		next.index.expected *= 2
+	}
+	return next
+}
+
+// Ref keeps the memtable readable until a matching Unref.
+func (m *Memtable) Ref() { m.refs.Add(1) }
+
+// Unref drops a reference. After the last, all bytes that the memtable lent are invalid.
+func (m *Memtable) Unref() {
+	if m.refs.Add(-1) != 0 {
+		return
+	}
+	m.arena.release()
+	spareEntries.Put(m.order.first)
+	m.index.release()
+}
+
+// Size returns the bytes of memory in use. It must not run beside Apply.
+func (m *Memtable) Size() int64 { return m.arena.size + m.index.size() + m.ranges.size }
+
+// Summary covers every stamp applied, superseded ones too. It must not run beside Apply.
+func (m *Memtable) Summary() row.Summary { return m.summary }
+
+// Live returns the least timestamp and the latest expiry of the values applied so far.
+func (m *Memtable) Live() (minTimestamp, lastExpiry int64) {
+	return m.minLive.Load(), m.lastExpiry.Load()
+}
+
+// Contains reports whether anything has been written to the partition.
+func (m *Memtable) Contains(key row.Key) bool { return m.find(key) != 0 }
+
+// Apply adds a well-formed mutation of the commit seq. Sequence numbers must not fall.
+func (m *Memtable) Apply(mut *batch.Mutation, seq uint64) {
+	r := m.find(mut.Partition)
+	if r == 0 {
+		r = m.addPartition(mut.Partition)
+	}
+	p := (*partition)(m.arena.at(r))
+	switch mut.Kind {
+	case batch.Row:
+		m.summarize(mut)
+		m.addRow(p, mut, seq)
+	case batch.Head:
+		m.summarize(mut)
+		p.head.store(m.addVersion(p.head.load(), mut, seq))
+	case batch.Range:
+		m.summary.Add(mut.Base.Tombstone())
+		m.ranges.add(r, mut, seq)
+		atomic.StoreUint32(&p.ranged, 1)
+	}
+}
+
+func (m *Memtable) summarize(mut *batch.Mutation) {
+	s := &m.summary
+	s.AddEncoded(mut.Body, mut.Base, &m.folder.part)
+	if s.MinLive != m.minLive.Load() || s.LastExpiry != m.lastExpiry.Load() {
+		m.minLive.Store(s.MinLive)
+		m.lastExpiry.Store(s.LastExpiry)
+	}
+}

@@ -1,0 +1,94 @@
+package memtable
+
+import (
+	"unsafe"
+
+	"github.com/ebbdb/ebb/internal/data/batch"
+	"github.com/ebbdb/ebb/internal/data/row"
+)
+
+// version is a row as one commit left it. Its encoding follows it in the arena.
+//
+// A write is folded into the version before it, so that reading a hot row decodes one version and
+// not thousands. But a small write to a large row, such as one more element of a collection, stays
+// a delta until the deltas rival the row. Both writing and reading are then logarithmic.
+type version struct {
+	commit ref
+	older  ref // what an earlier snapshot sees
+	under  ref // what this one is a delta to
+	size   uint32
+}
+
+func (v *version) body() []byte { return tail(unsafe.Pointer(v), unsafe.Sizeof(*v), v.size) }
+
+// foldSlack is the size up to which a row always absorbs a write.
+const foldSlack = 256
+
+// commit is shared by the versions that one batch wrote with the same times.
+type commit struct {
+	seq  uint64
+	base row.Base
+}
+
+func (m *Memtable) addVersion(older ref, mut *batch.Mutation, seq uint64) ref {
+	if c := (commit{seq, mut.Base}); m.commit == 0 || *(*commit)(m.arena.at(m.commit)) != c {
+		r, at := m.arena.place(0, unsafe.Sizeof(commit{}), nil)
+		stored := (*commit)(at)
+		m.commit, *stored = r, c
+	}
+	body, under := mut.Body, older
+	for under != 0 {
+		v := (*version)(m.arena.at(under))
+		if int(v.size) > 2*len(body)+foldSlack {
+			break
+		}
+		body, under = m.folder.fold(m, body, mut.Base, v), v.under
+	}
+	r, at := m.arena.place(0, unsafe.Sizeof(version{}), body)
+	v := (*version)(at)
+	*v = version{commit: m.commit, older: older, under: under, size: uint32(len(body))}
+	return r
+}
+
+// folder reconciles the versions of a row.
+type folder struct {
+	row, part, spare row.Row
+	encoded, free    []byte
+}
+
+func (m *Memtable) decode(v *version, r *row.Row) {
+	r.Decode(v.body(), (*commit)(m.arena.at(v.commit)).base)
+}
+
+// absorb merges v into f.row.
+func (f *folder) absorb(m *Memtable, v *version) {
+	m.decode(v, &f.part)
+	f.spare.Merge(&f.row, &f.part)
+	f.row, f.spare = f.spare, f.row
+}
+
+// fold returns the encoding of body merged with v, which is valid until the call after next.
+func (f *folder) fold(m *Memtable, body []byte, base row.Base, v *version) []byte {
+	f.row.Decode(body, base)
+	f.absorb(m, v)
+	f.encoded, f.free = row.Append(f.free[:0], &f.row, base), f.encoded
+	return f.encoded
+}
+
+// read returns the row as of the commit seq, or nil if it is newer. It leaves the key unset.
+func (f *folder) read(m *Memtable, newest ref, seq uint64) *row.Row {
+	for r := newest; r != 0; {
+		v := (*version)(m.arena.at(r))
+		if (*commit)(m.arena.at(v.commit)).seq > seq {
+			r = v.older
+			continue
+		}
+		m.decode(v, &f.row)
+		for v.under != 0 {
+			v = (*version)(m.arena.at(v.under))
+			f.absorb(m, v)
+		}
+		return &f.row
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package sstable
+
+import (
+	"math"
+
+	"github.com/ebbdb/ebb/internal/base/prefetch"
+	"github.com/ebbdb/ebb/internal/data/row"
+)
+
+// A read of a cached row would wait for memory seven times in a row: for the filter, the chunk, and
+// each of its arrays. These functions guess what it will need, so that it waits three times.
+
+// maxAhead is the most bytes of one array that a guess loads.
+const maxAhead = 256
+
+// Expect starts loading what a read of a partition needs first. It does no I/O.
+func (c *Contents) Expect(key row.Key) {
+	if c.filter != nil {
+		prefetch.Object((*[bucketBits / 64]uint64)(c.filter.BitSet().Words()[bucketOf(key.Token, c.filter.Cap())/64:]))
+	}
+	n := c.top.search(key, nil)
+	if n == len(c.pages) {
+		return
+	}
+	if page := c.pages[n].Load(); page != nil {
+		i := min(page.search(key, nil), len(page.entries)-1)
+		if ch := c.chunks[n*pageEntries+i].Load(); ch != nil {
+			prefetch.Object(ch)
+		} else {
+			prefetch.Object(&page.entries[i])
+		}
+	}
+}
+
+// expectPartition loads the surroundings of where a token is likely to be.
+func (c *chunk) expectPartition(token int64) {
+	// An even spread puts it within the square root of their number of the guess.
+	part, doubt := interpolate(token, c.firstToken, c.lastToken, c.partitions), int(math.Sqrt(float64(c.partitions)))
+	lo, hi := max(part-doubt, 0), min(part+doubt, c.partitions)
+	c.keys.expect(lo, hi)
+	c.starts.expect(lo, hi)
+	if each := float64(c.rows) / float64(c.partitions); each < row.MinBlock {
+		c.expectKeys(int(float64(lo)*each), int(float64(hi)*each))
+	}
+}
+
+func (c *chunk) expectKeys(lo, hi int) {
+	c.clustering.expect(lo, hi)
+	c.timestamps.expect(lo, hi)
+	c.shapes.expect(lo, hi)
+	c.nows.expect(lo, hi)
+}
+
+// expectRows loads the first of the rows [lo, hi) that a read in the given direction meets.
+func (c *chunk) expectRows(lo, hi int, reverse bool) {
+	if reverse {
+		lo = max(lo, hi-row.MaxBlock)
+	} else {
+		hi = min(hi, lo+row.MaxBlock)
+	}
+	for i := range c.columns {
+		c.columns[i].values.expect(lo, hi)
+	}
+	if hi-lo >= row.MinBlock {
+		c.expectKeys(lo, hi)
+	}
+}
+
+func (a *ints) expect(lo, hi int) {
+	if a.width > 0 {
+		prefetch.Part(a.data, lo*int(a.width)/8, min((hi-lo)*int(a.width)/8+8, maxAhead))
+	}
+}
+
+func (a *strings) expect(lo, hi int) {
+	if a.layout == layoutFixed {
+		prefetch.Part(a.data, lo*int(a.size), min((hi-lo)*int(a.size), maxAhead))
+	} else {
+		a.ints.expect(lo, hi)
+	}
+}

@@ -1,0 +1,157 @@
+package sstable
+
+import (
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/ebbdb/ebb/internal/data/row"
+)
+
+// cache keeps decompressed chunks within a budget, giving each a second chance if it was used.
+//
+// It is not a general cache because it need not be one. A Reader has a slot for each of its chunks,
+// so a hit is a load and no lookup; and chunks count their users, so a miss reuses the memory of an
+// evicted one instead of allocating and clearing 64 KiB.
+//
+// Once full, it admits only a chunk that missed a short while ago too. So a scan or a spell of
+// scattered reads evicts nothing, and keeps reusing one buffer that the processor has at hand.
+type cache struct {
+	mu       sync.Mutex
+	capacity int64
+	size     int64
+	missed   int64 // the weight of all chunks ever offered: the clock of that short while
+	ring     chunk // the sentinel of the cached chunks; its next is the oldest
+}
+
+// slot is where a cached chunk is found.
+type slot struct {
+	atomic.Pointer[chunk]
+	admitUntil int64 // by the cache's clock, and under its lock
+}
+
+// cacheEntry is the part of a chunk that concerns its memory.
+type cacheEntry struct {
+	refs atomic.Int32 // the cache's and the iterators'
+	used atomic.Bool
+	buf  []byte
+
+	probe      row.Unpacked // for parse
+	home       *slot
+	prev, next *chunk
+}
+
+var spareChunks = sync.Pool{New: func() any { return new(chunk) }}
+
+// newChunk returns a chunk with one reference and room for size bytes.
+func newChunk(size int) *chunk {
+	c := spareChunks.Get().(*chunk)
+	if cap(c.buf) < size || cap(c.buf) > size+size/4 {
+		c.buf = make([]byte, size+size/32)
+	}
+	c.used.Store(false)
+	c.refs.Store(1)
+	return c
+}
+
+func (c *chunk) release() {
+	if c.refs.Add(-1) == 0 {
+		spareChunks.Put(c)
+	}
+}
+
+func (c *chunk) weight() int64 {
+	return int64(cap(c.buf)) + int64(unsafe.Sizeof(*c)+uintptr(cap(c.columns))*unsafe.Sizeof(column{}))
+}
+
+// acquire returns the chunk in s with a reference, or nil.
+func acquire(s *slot) *chunk {
+	for c := s.Load(); c != nil; c = s.Load() {
+		if refs := c.refs.Load(); refs == 0 || !c.refs.CompareAndSwap(refs, refs+1) {
+			continue
+		}
+		// It may have been evicted, and reused for other rows, since it was loaded.
+		if s.Load() != c {
+			c.release()
+			continue
+		}
+		if !c.used.Load() {
+			c.used.Store(true)
+		}
+		return c
+	}
+	return nil
+}
+
+func (cc *cache) init(capacity int64) {
+	cc.capacity, cc.ring.prev, cc.ring.next = capacity, &cc.ring, &cc.ring
+}
+
+func (cc *cache) bytes() int64 {
+	cc.mu.Lock()
+	defer cc.mu.Unlock()
+	return cc.size
+}
+
+// offer puts c in s, unless another reader was first or it is not admitted.
+func (cc *cache) offer(s *slot, c *chunk) {
+	cc.mu.Lock()
+	defer cc.mu.Unlock()
+	if s.Load() != nil || c.weight() > cc.capacity {
+		return
+	}
+	if cc.missed += c.weight(); cc.size+c.weight() > cc.capacity && cc.missed > s.admitUntil {
+		s.admitUntil = cc.missed + cc.capacity
+		return
+	}
+	cc.makeRoom(c.weight())
+	c.refs.Add(1)
+	c.home = s
+	cc.size += c.weight()
+	cc.link(c)
+	s.Store(c)
+}
+
+func (cc *cache) makeRoom(bytes int64) {
+	for cc.size+bytes > cc.capacity {
+		if oldest := cc.ring.next; oldest.used.Swap(false) {
+			cc.unlink(oldest)
+			cc.link(oldest)
+		} else {
+			cc.evict(oldest)
+		}
+	}
+}
+
+func (cc *cache) shrink(bytes int64) {
+	cc.mu.Lock()
+	defer cc.mu.Unlock()
+	cc.capacity = max(cc.capacity-bytes, 0)
+	cc.makeRoom(0)
+}
+
+// clear evicts the chunks of one file.
+func (cc *cache) clear(slots []slot) {
+	cc.mu.Lock()
+	defer cc.mu.Unlock()
+	for i := range slots {
+		if c := slots[i].Load(); c != nil {
+			cc.evict(c)
+		}
+	}
+}
+
+func (cc *cache) evict(c *chunk) {
+	cc.unlink(c)
+	cc.size -= c.weight()
+	c.home.Store(nil)
+	c.home, c.prev, c.next = nil, nil, nil
+	c.release()
+}
+
+func (cc *cache) link(c *chunk) {
+	c.prev, c.next = cc.ring.prev, &cc.ring
+	c.prev.next, cc.ring.prev = c, c
+}
+
+func (cc *cache) unlink(c *chunk) { c.prev.next, c.next.prev = c.next, c.prev }

@@ -1,0 +1,260 @@
+package sstable
+
+import (
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Caching says what an iterator leaves in memory for later ones.
+type Caching struct {
+	Chunks, Index bool
+}
+
+// Usage counts what an iterator did.
+type Usage struct {
+	Hits, Misses int64 // chunks that were in the cache, and that were not
+	Bytes        int64 // read from disk, for chunks
+	Absent       int64 // times that the partition given to Aim was not there
+}
+
+// Iterator is the row.Source of a file. Call Reset, then either Aim, or SeekPartition and
+// NextPartition, and at last Release. It holds one chunk, however large a partition is.
+type Iterator struct {
+	Usage Usage
+
+	file    *Contents
+	caching Caching
+	err     error
+
+	page       *index
+	pageNumber int
+	chunk      *chunk
+	number     int // of chunk
+
+	partition row.Partition
+	aimed     bool // the partition is not yet found in chunk
+	fresh     bool // NextPartition is to start at partition
+	part      int  // its place in chunk
+	lo, hi    int  // its rows there, without the head
+	next      int
+	step      int
+
+	decoder        rowDecoder
+	block          row.Block
+	head           row.Row
+	key, headBytes []byte
+	probe          row.Unpacked
+	stored         []byte
+}
+
+// Reset points the iterator at a file.
+func (it *Iterator) Reset(file *Contents, caching Caching) {
+	it.Release()
+	it.file, it.caching, it.err, it.fresh = file, caching, nil, false
+}
+
+// Release gives up the iterator's chunk, and with it the bytes of the last row.
+func (it *Iterator) Release() {
+	it.drop()
+	it.file, it.page = nil, nil
+}
+
+func (it *Iterator) drop() {
+	if it.chunk != nil {
+		it.chunk.release()
+		it.chunk = nil
+	}
+	it.lo, it.hi = 0, 0
+}
+
+// Err implements row.Rows.
+func (it *Iterator) Err() error { return it.err }
+
+// Aim makes key, which must stay unchanged, the current partition. It reads nothing.
+func (it *Iterator) Aim(key row.Key) {
+	it.partition, it.aimed = row.Partition{Key: key}, true
+}
+
+// Head returns the head of the partition given to Aim, or nil.
+func (it *Iterator) Head() *row.Row {
+	if it.file.props.Stats.Heads == 0 || !it.locate(it.partition.Key, nil) {
+		return nil
+	}
+	if part, ok := it.chunk.searchPartition(it.partition.Key, &it.probe); ok && it.enter(part) {
+		return it.readHead()
+	}
+	return nil
+}
+
+// SeekPartition makes NextPartition start at the first partition not before key, which must stay
+// unchanged until then. It reads nothing.
+func (it *Iterator) SeekPartition(key row.Key) { it.partition.Key, it.fresh = key, true }
+
+// NextPartition implements row.Source.
+func (it *Iterator) NextPartition() *row.Partition {
+	first := it.fresh
+	if first {
+		if it.fresh = false; !it.locate(it.partition.Key, nil) {
+			return nil
+		}
+		it.part, _ = it.chunk.searchPartition(it.partition.Key, &it.probe)
+	} else if !it.leavePartition() {
+		return nil
+	}
+	if it.part >= it.chunk.partitions {
+		if it.part = 0; it.number+1 == len(it.file.chunks) || !it.load(it.number+1) {
+			it.drop()
+			return nil
+		}
+	}
+	if !it.enter(it.part) {
+		return nil
+	}
+	key := row.Key{Bytes: it.chunk.keys.at(it.part, &it.probe)}
+	if key.Token = schema.Token(key.Bytes); !first && key.Compare(it.partition.Key) <= 0 {
+		it.fail("partitions are out of order") // else a scan could go round for ever
+		return nil
+	}
+	it.key = append(it.key[:0], key.Bytes...)
+	it.partition = row.Partition{Key: row.Key{Token: key.Token, Bytes: it.key}, Head: it.readHead()}
+	if it.err != nil {
+		return nil
+	}
+	return &it.partition
+}
+
+// leavePartition moves part past the current partition, skipping its unread chunks.
+func (it *Iterator) leavePartition() bool {
+	if it.chunk == nil {
+		return false
+	}
+	if !it.aimed && !it.goesOn() {
+		it.part++
+		return true
+	}
+	from := it.number
+	if !it.locate(it.partition.Key, row.Everything.End) {
+		return false
+	}
+	part, found := it.chunk.searchPartition(it.partition.Key, &it.probe)
+	if it.part = part; found {
+		it.part++
+	}
+	if it.number < from {
+		return it.fail("the index is out of order")
+	}
+	return true
+}
+
+func (it *Iterator) goesOn() bool {
+	return it.part == it.chunk.partitions-1 && it.chunk.flags&continuesInNext != 0
+}
+
+func (it *Iterator) beganBefore() bool {
+	return it.part == 0 && it.chunk.flags&continuesPrevious != 0
+}
+
+// Seek implements row.Rows.
+func (it *Iterator) Seek(s row.Slice) {
+	target := s.Start
+	if it.step = 1; s.Reverse {
+		target, it.step = s.End, -1
+	}
+	here := !it.aimed && it.chunk != nil && !it.beganBefore() && (len(target) == 0 || !it.goesOn())
+	if !here && !it.find(target, s.Reverse) {
+		it.aimed, it.lo, it.hi = true, 0, 0
+		it.Usage.Absent++
+		return
+	}
+	if !here {
+		it.chunk.expectRows(it.lo, it.hi, s.Reverse)
+	}
+	if it.next = it.chunk.searchRow(it.lo, it.hi, target, &it.probe); s.Reverse {
+		it.next--
+	}
+}
+
+// find enters the current partition in the chunk where a read from the given key starts.
+func (it *Iterator) find(clustering []byte, reverse bool) bool {
+	key := it.partition.Key
+	number := it.search(key, clustering)
+	if number < len(it.file.chunks) && it.load(number) {
+		it.chunk.expectPartition(key.Token)
+		part, ok := it.chunk.searchPartition(key, &it.probe)
+		if ok {
+			return it.enter(part)
+		}
+		if part > 0 {
+			return false
+		}
+	}
+	// All of the partition may lie before the key, and end with the chunk before.
+	if reverse && number > 0 && it.load(number-1) {
+		if part, ok := it.chunk.searchPartition(key, &it.probe); ok {
+			return it.enter(part)
+		}
+	}
+	return false
+}
+
+// Next implements row.Rows.
+func (it *Iterator) Next() *row.Row {
+	for it.next < it.lo || it.next >= it.hi {
+		if !it.cross() {
+			return nil
+		}
+	}
+	r := it.decoder.decode(it.chunk, it.next)
+	if it.next += it.step; r == nil {
+		it.fail("malformed row")
+	}
+	return r
+}
+
+// cross follows the partition into the neighbouring chunk, if it is there too.
+func (it *Iterator) cross() bool {
+	switch {
+	case it.aimed || it.chunk == nil:
+		return false
+	case it.step > 0:
+		if !it.goesOn() || !it.load(it.number+1) || !it.enter(0) {
+			return false
+		}
+		it.next = it.lo
+	default:
+		if !it.beganBefore() || !it.load(it.number-1) || !it.enter(it.chunk.partitions-1) {
+			return false
+		}
+		it.next = it.hi - 1
+	}
+	return true
+}
+
+// enter makes a partition of the chunk the current one.
+func (it *Iterator) enter(part int) bool {
+	lo, hi := it.chunk.starts.at(part), it.chunk.starts.at(part+1)
+	if lo < 0 || lo >= hi || hi > int64(it.chunk.rows) {
+		return it.fail("malformed partition")
+	}
+	it.part, it.aimed, it.lo, it.hi = part, false, int(lo), int(hi)
+	if it.chunk.shapes.at(it.lo)&shapeHead != 0 {
+		it.lo++
+	}
+	return true
+}
+
+// readHead copies the head of the partition just entered, since it must outlast the chunk.
+func (it *Iterator) readHead() *row.Row {
+	first := int(it.chunk.starts.at(it.part))
+	if first == it.lo {
+		return nil
+	}
+	head := it.decoder.decode(it.chunk, first)
+	if head == nil {
+		it.fail("malformed partition head")
+		return nil
+	}
+	it.head.Set(head)
+	it.headBytes = it.head.Own(it.headBytes[:0])
+	return &it.head
+}

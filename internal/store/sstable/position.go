@@ -1,0 +1,67 @@
+package sstable
+
+import "github.com/ebbdb/ebb/internal/data/row"
+
+// search returns the number of the first chunk whose last row is not before the given one.
+// That is the number of chunks if there is none, or after a failure.
+func (it *Iterator) search(key row.Key, clustering []byte) int {
+	page := it.file.top.search(key, clustering)
+	if page == len(it.file.pages) || !it.loadPage(page) {
+		return len(it.file.chunks)
+	}
+	return page*pageEntries + it.page.search(key, clustering)
+}
+
+// locate loads the chunk that search finds, if there is one.
+func (it *Iterator) locate(key row.Key, clustering []byte) bool {
+	if number := it.search(key, clustering); number < len(it.file.chunks) {
+		return it.load(number)
+	}
+	it.drop()
+	return false
+}
+
+func (it *Iterator) loadPage(n int) bool {
+	if it.err == nil && (it.page == nil || it.pageNumber != n) {
+		it.pageNumber = n
+		it.page, it.err = it.file.page(n, it.caching.Index)
+	}
+	return it.err == nil
+}
+
+// load makes a chunk the current one. The caller then enters a partition of it.
+func (it *Iterator) load(number int) bool {
+	if it.chunk != nil && it.number == number {
+		return true
+	}
+	if number < 0 || number >= len(it.file.chunks) {
+		return it.fail("a partition runs past the file's chunks")
+	}
+	if it.drop(); it.err != nil {
+		return false
+	}
+	home := &it.file.chunks[number]
+	if it.number, it.chunk = number, acquire(home); it.chunk != nil {
+		it.Usage.Hits++
+		return true
+	}
+	if !it.loadPage(number / pageEntries) {
+		return false
+	}
+	at := it.page.entries[number%pageEntries].extent
+	it.Usage.Misses++
+	it.Usage.Bytes += int64(at.Size)
+	if it.chunk, it.err = it.file.readChunk(at, &it.stored); it.err == nil && it.caching.Chunks {
+		it.file.reader.store.cache.offer(home, it.chunk)
+	}
+	return it.err == nil
+}
+
+// fail stops the iterator at damage in its chunk that the checksum did not catch.
+func (it *Iterator) fail(reason string) bool {
+	if it.loadPage(it.number / pageEntries) {
+		it.err = it.file.corrupt(it.page.entries[it.number%pageEntries].extent, reason)
+	}
+	it.drop()
+	return false
+}

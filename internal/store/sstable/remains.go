@@ -1,0 +1,218 @@
+package sstable
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/ebbdb/ebb/internal/base/fault"
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/schema"
+	"github.com/ebbdb/ebb/vfs"
+)
+
+// Remains is what can be read of a file that may be damaged.
+type Remains struct {
+	// Table is the definition that the file was written with, or nil if that is unknown.
+	Table *schema.Table
+	// Stats is the file's own record, or nil if that is lost.
+	Stats *Stats
+	// Damage is what is wrong with the parts of the file that hold no rows.
+	Damage error
+
+	file   *Contents
+	chunks []listing
+}
+
+// listing is a chunk, or else rows whose chunks cannot be located.
+type listing struct {
+	indexEntry
+	lost error
+	open bool // the lost rows run to the file's end
+}
+
+// Place is a position in a file's order.
+type Place struct {
+	Partition, Clustering []byte
+}
+
+// Gap is a stretch of a file that cannot be read. It lies after one place and includes the other,
+// which are nil for the file's start and end.
+type Gap struct {
+	After, Through *Place
+	Cause          error
+}
+
+// OpenRemains opens the SSTable at any path. If its own definition of its table is lost, it is read
+// with fallback, which may be nil. Damage is no error, but a file from a later release is.
+func (s *Store) OpenRemains(ctx context.Context, path string, fallback *schema.Table) (*Remains, error) {
+	c := &Contents{reader: &Reader{store: s, handle: handle{path: path}}}
+	m := &Remains{file: c}
+	if m.Damage = c.loadProperties(); c.props.ID != 0 { // whatever the file's name says
+		c.reader.id = c.props.ID
+		m.Damage = c.loadProperties()
+	}
+	if errors.Is(m.Damage, fault.ErrVersion) {
+		m.Close()
+		return nil, m.Damage
+	}
+	if m.Damage == nil {
+		var tableErr error
+		m.Stats = &c.props.Stats
+		m.Table, tableErr = c.Table()
+		m.Damage = cmp.Or(c.loadIndex(), tableErr, c.loadFilter())
+	}
+	if c.top != nil {
+		m.listFromIndex()
+	} else {
+		m.listFromChecksums(ctx)
+	}
+	if m.Table = cmp.Or(m.Table, fallback); m.Stats == nil && m.Table != nil {
+		settings := m.Table.Options.Compression
+		c.codec, _ = s.codec(settings.Class, settings.Options) // without it, compressed chunks are gaps
+	}
+	return m, nil
+}
+
+// Close closes the file.
+func (m *Remains) Close() { m.file.reader.Close() }
+
+func (m *Remains) listFromIndex() {
+	for n, e := range m.file.top.entries {
+		if page, err := m.file.page(n, false); err != nil {
+			m.chunks = append(m.chunks, listing{indexEntry: e, lost: err})
+		} else {
+			m.list(page)
+		}
+	}
+}
+
+func (m *Remains) list(page *index) {
+	for _, e := range page.entries {
+		m.chunks = append(m.chunks, listing{indexEntry: e})
+	}
+}
+
+// listFromChecksums finds the pages of the index from the file's start, for want of its end.
+func (m *Remains) listFromChecksums(ctx context.Context) {
+	c := m.file
+	var blocks []extent
+	err := c.reader.use(0, func(f vfs.File) (err error) {
+		blocks, err = findBlocks(ctx, f)
+		return err
+	})
+	first := 0 // the first block since the last page
+	for i, block := range blocks {
+		c.props.Table = block
+		if table, err := c.Table(); err == nil && table.Name != "" {
+			m.Table, first = cmp.Or(m.Table, table), -1 // it follows every page
+			break
+		}
+		page, err := c.readIndex(block, i-first)
+		if err == nil && i > first && slices.EqualFunc(page.entries, blocks[first:i], func(e indexEntry, b extent) bool {
+			return e.Offset == b.Offset && e.Size == b.Size
+		}) {
+			m.list(page)
+			first = i + 1
+		}
+	}
+	// Only the last page is short.
+	complete := first < 0 || len(m.chunks)%pageEntries != 0 || m.Stats != nil && len(m.chunks) == c.props.Chunks
+	if !complete {
+		m.chunks = append(m.chunks, listing{lost: cmp.Or(err, m.Damage), open: true})
+	}
+}
+
+// findBlocks returns the blocks up to the first damaged one. Each ends where its checksum follows.
+func findBlocks(ctx context.Context, f vfs.File) (blocks []extent, err error) {
+	in := bufio.NewReaderSize(io.NewSectionReader(f, 0, math.MaxInt64), writeSize)
+	block, crc := extent{}, ^uint32(0)
+	for block.Size < maxBlockSize {
+		next, err := in.Peek(1 + trailerSize)
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return blocks, err
+		}
+		used := 1
+		crc = castagnoli[byte(crc)^next[0]] ^ crc>>8
+		if block.Size++; ^crc == binary.LittleEndian.Uint32(next[1:]) {
+			block.Length, used = block.Size, len(next)
+			blocks = append(blocks, block)
+			block, crc = extent{Offset: block.Offset + int64(block.Size+trailerSize)}, ^uint32(0)
+			if err := ctx.Err(); err != nil {
+				return blocks, err
+			}
+		}
+		_, _ = in.Discard(used) // they are buffered
+	}
+	return blocks, nil
+}
+
+// Walk gives visit each readable entry, and lose each gap, in order. Their errors end it.
+//
+// The entries make a well-formed file: a range deletion that runs into a gap ends there, since
+// nothing says how far it went.
+func (m *Remains) Walk(ctx context.Context, visit func(Entry) error, lose func(Gap) error) error {
+	w := mender{visit: visit}
+	var after *Place
+	for _, chunk := range m.chunks {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		gap := Gap{After: after, Cause: chunk.lost}
+		if !chunk.open {
+			gap.Through = &Place{Partition: chunk.partition, Clustering: chunk.clustering}
+		}
+		if after = gap.Through; gap.Cause == nil {
+			gap.Cause = w.chunk(m.file, chunk.extent)
+		}
+		if gap.Cause != nil && w.endRange() == nil {
+			w.err = lose(gap)
+		}
+		if w.err != nil {
+			return w.err
+		}
+	}
+	return w.endRange()
+}
+
+// mender passes entries on, and keeps their range deletions consistent.
+type mender struct {
+	visit  func(Entry) error
+	err    error // of the caller's function
+	walker walker
+	order  order
+}
+
+func (w *mender) chunk(c *Contents, at extent) error {
+	_, err := w.walker.walk(c, at, func(e Entry) error {
+		if w.order.starts(e) && w.endRange() != nil {
+			return w.err
+		}
+		if e.Row.Before = w.order.open; e.Row.Empty() {
+			return nil
+		}
+		if !w.order.admit(e) {
+			return c.corrupt(at, "rows are out of order")
+		}
+		w.err = w.visit(e)
+		return w.err
+	})
+	return err
+}
+
+// endRange ends the range deletion in force, if any, just after the last row.
+func (w *mender) endRange() error {
+	if o := &w.order; w.err == nil && o.open.Kind != row.None {
+		end := Entry{Partition: o.partition, Row: &row.Row{Key: append(slices.Clone(o.key), 0), Before: o.open}}
+		o.admit(end)
+		w.err = w.visit(end)
+	}
+	return w.err
+}

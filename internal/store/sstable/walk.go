@@ -1,0 +1,50 @@
+package sstable
+
+import (
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Entry is a row or the head of a partition. It is valid until the next one.
+type Entry struct {
+	Partition row.Key
+	Row       *row.Row
+	IsHead    bool
+}
+
+// walker reads single chunks, with no help from their neighbours or from the cache.
+type walker struct {
+	decoder rowDecoder
+	probe   row.Unpacked
+	stored  []byte
+}
+
+// walk visits the entries of one chunk, and returns its flags.
+func (w *walker) walk(c *Contents, at extent, visit func(Entry) error) (flags byte, err error) {
+	ch, err := c.readChunk(at, &w.stored)
+	if err != nil {
+		return 0, err
+	}
+	defer ch.release()
+	next := 0
+	for part := range ch.partitions {
+		end := ch.starts.at(part + 1)
+		if ch.starts.at(part) != int64(next) || end <= int64(next) || end > int64(ch.rows) {
+			return 0, c.corrupt(at, "malformed partition")
+		}
+		key := ch.keys.at(part, &w.probe)
+		e := Entry{Partition: row.Key{Token: schema.Token(key), Bytes: key}}
+		for ; next < int(end); next++ {
+			if e.Row, e.IsHead = w.decoder.decode(ch, next), ch.shapes.at(next)&shapeHead != 0; e.Row == nil {
+				return 0, c.corrupt(at, "malformed row")
+			}
+			if err := visit(e); err != nil {
+				return 0, err
+			}
+		}
+	}
+	if next != ch.rows {
+		return 0, c.corrupt(at, "rows that belong to no partition")
+	}
+	return ch.flags, nil
+}

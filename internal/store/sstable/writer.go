@@ -1,0 +1,254 @@
+package sstable
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/ebbdb/ebb/compression"
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/schema"
+	"github.com/ebbdb/ebb/vfs"
+)
+
+const (
+	writeSize = 256 << 10
+	// A bale has baleSize plain bytes, but only this share of the file, so that Size lags little.
+	baleSize, baleShare = 256 << 10, 32
+	// syncSize spreads the cost of a large file's sync, which would otherwise hold up the log's.
+	syncSize = 16 << 20
+)
+
+// WriterOptions says how to write a file.
+type WriterOptions struct {
+	ID          uint64
+	Table       *schema.Table // supplies the compression, and is stored to make the file readable alone
+	BloomChance float64
+	Now         int64
+}
+
+// Writer writes one file. Its first failure sticks, and Finish returns it.
+type Writer struct {
+	*buffers
+	store *Store
+	opts  WriterOptions
+	codec compression.Codec
+	err   error
+
+	chunk     *chunkBuilder // the last of filling
+	partition row.Key
+	unstarted bool // the chunk has no row of partition yet
+	chunkSize int
+	tally     tally
+	tokens    tokenList
+	single    row.BlockRow
+
+	chunks    int
+	last      indexEntry // of the last chunk
+	page, top []byte
+
+	written, synced int64
+}
+
+// buffers is the memory of a Writer, which the next one reuses.
+type buffers struct {
+	filling, packing *bale
+	out              []byte
+}
+
+var spareBuffers = sync.Pool{New: func() any { return &buffers{filling: new(bale), packing: new(bale)} }}
+
+// NewWriter starts a file. It has a temporary name until Finish.
+func (s *Store) NewWriter(opts WriterOptions) (*Writer, error) {
+	settings := opts.Table.Options.Compression
+	codec, err := s.codec(settings.Class, settings.Options)
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{store: s, opts: opts, codec: codec, chunkSize: settings.ChunkKB << 10, tally: newTally()}
+	if w.chunkSize == 0 {
+		w.chunkSize = schema.DefaultOptions().Compression.ChunkKB << 10
+	}
+	w.buffers = spareBuffers.Get().(*buffers)
+	w.out = w.out[:0]
+	w.startChunk(0, opts.Now)
+	return w, nil
+}
+
+func (w *Writer) startChunk(flags byte, now int64) {
+	w.chunk = w.filling.addChunk()
+	w.chunk.now, w.chunk.verbatim = now, w.codec == nil
+	w.chunk.reset(flags)
+}
+
+// StartPartition begins a partition, which must follow the last and get a head or a row.
+func (w *Writer) StartPartition(key row.Key) {
+	w.partition, w.unstarted = row.Key{Token: key.Token, Bytes: append(w.partition.Bytes[:0], key.Bytes...)}, true
+	w.tokens.add(key.Token)
+	w.tally.partition(key)
+}
+
+// AddHead adds the partition's head, before its rows.
+func (w *Writer) AddHead(head *row.Row) {
+	w.tally.head(head)
+	w.makeRoom()
+	w.chunk.add(head, shapeHead)
+}
+
+// AddRow adds the partition's next row.
+func (w *Writer) AddRow(r *row.Row) {
+	w.tally.row(r)
+	w.makeRoom()
+	w.chunk.add(r, 0)
+}
+
+// makeRoom readies a chunk for the next row.
+func (w *Writer) makeRoom() {
+	if w.chunk.size >= w.chunkSize || w.chunk.rows() == maxChunkRows {
+		w.cutChunk(!w.unstarted)
+		w.unstarted = true
+	}
+	if w.unstarted {
+		w.chunk.startPartition(w.partition.Bytes)
+		w.unstarted = false
+	}
+}
+
+// Size returns the bytes written so far, which lag by a chunk, or by up to a sixteenth.
+func (w *Writer) Size() int64 { return w.written + int64(len(w.out)) }
+
+// Err returns the writer's failure, if any.
+func (w *Writer) Err() error { return w.err }
+
+func (w *Writer) cutChunk(midPartition bool) {
+	var nextFlags byte
+	if midPartition {
+		w.chunk.flags, nextFlags = w.chunk.flags|continuesInNext, continuesPrevious
+	}
+	now := w.chunk.now
+	w.tally.PlainBytes += int64(w.chunk.size)
+	w.filling.size += w.chunk.size
+	if full := int(min(w.tally.PlainBytes/baleShare, baleSize)); full < min(w.chunkSize, baleSize) {
+		w.packNow()
+	} else if w.filling.size >= full {
+		w.collect()
+		w.packAside()
+	}
+	w.startChunk(nextFlags, now)
+}
+
+// packAside starts packing the chunks so far. The goroutine does no I/O.
+func (w *Writer) packAside() {
+	b, codec, settings := w.filling, w.codec, &w.opts.Table.Options.Compression
+	w.filling, w.packing = w.packing, b
+	b.packed.Go(func() { b.pack(codec, settings) })
+}
+
+// packNow adds all chunks so far to the file.
+func (w *Writer) packNow() {
+	w.filling.pack(w.codec, &w.opts.Table.Options.Compression)
+	w.collect()
+	w.filling, w.packing = w.packing, w.filling
+	w.collect()
+}
+
+// collect waits for the bale being packed, adds its chunks to the file and empties it.
+func (w *Writer) collect() {
+	b := w.packing
+	b.packed.Wait()
+	w.fail(b.err)
+	for i, block := range b.blocks {
+		w.last = indexEntry{
+			extent:     extent{Offset: w.Size(), Size: block.Size, Length: block.Length},
+			partition:  append(w.last.partition[:0], b.chunks[i].keys.last()...),
+			clustering: append(w.last.clustering[:0], b.chunks[i].clustering.last()...),
+		}
+		w.page, w.out = appendIndexEntry(w.page, w.last), append(w.out, b.out[block.Offset:][:block.Size+trailerSize]...)
+		if w.chunks++; w.chunks%pageEntries == 0 {
+			w.cutPage()
+		}
+	}
+	if b.reset(); len(w.out) >= writeSize {
+		w.drain(w.Size()-w.synced >= syncSize)
+	}
+}
+
+func (w *Writer) cutPage() {
+	w.last.extent = w.addBlock(w.page)
+	w.top, w.page = appendIndexEntry(w.top, w.last), w.page[:0]
+}
+
+// addBlock adds a block that is not a chunk.
+func (w *Writer) addBlock(data []byte) extent {
+	w.out = append(w.out, data...)
+	return w.endBlock(len(w.out) - len(data))
+}
+
+// endBlock makes a block of the buffer's bytes from start on.
+func (w *Writer) endBlock(start int) extent {
+	size := len(w.out) - start
+	if size > maxBlockSize {
+		w.fail(fmt.Errorf("an index or filter of %d bytes is too large to store", size))
+	}
+	w.out = appendChecksum(w.out, start)
+	return extent{Offset: w.written + int64(start), Size: size, Length: size}
+}
+
+func (w *Writer) fail(err error) {
+	if w.err == nil {
+		w.err = err
+	}
+}
+
+// drain writes out the buffer. The file is open only meanwhile, so that a merge with many outputs
+// cannot use up the budget of open files and then wait for itself.
+func (w *Writer) drain(sync bool) {
+	if w.err == nil {
+		w.fail(w.store.handles.write(w.store.tempPath(w.opts.ID), w.written == 0, func(f vfs.File) error {
+			if _, err := f.WriteAt(w.out, w.written); err != nil || !sync {
+				return err
+			}
+			return f.Sync()
+		}))
+	}
+	w.written, w.out = w.Size(), w.out[:0]
+	if sync {
+		w.synced = w.written
+	}
+}
+
+// Abandon waits for the chunks being packed. The caller removes the file, and makes no further call.
+func (w *Writer) Abandon() { w.packing.packed.Wait() }
+
+// Finish completes a file that has a partition, syncs it and gives it its name.
+// The caller syncs the directory, and makes no further call.
+func (w *Writer) Finish() (stats Stats, size int64, err error) {
+	w.tally.PlainBytes += int64(w.chunk.size)
+	if w.packNow(); len(w.page) > 0 {
+		w.cutPage()
+	}
+	settings := w.opts.Table.Options.Compression
+	props := properties{
+		ID: w.opts.ID, Stats: w.tally.Stats, Codec: settings.Class, CodecOptions: settings.Options,
+		MinKey: w.tally.minKey, MaxKey: w.tally.maxKey, Chunks: w.chunks, Index: w.addBlock(w.top),
+	}
+	if filter := w.tokens.buildFilter(w.opts.BloomChance); filter != nil {
+		start := len(w.out)
+		w.out = appendFilter(w.out, filter)
+		props.Filter = w.endBlock(start)
+		props.FilterBits, props.FilterHashes = filter.Cap(), filter.K()
+	}
+	table, tableErr := json.Marshal(w.opts.Table)
+	props.Table = w.addBlock(table)
+	encoded, propsErr := json.Marshal(props)
+	w.fail(errors.Join(tableErr, propsErr))
+	last := w.addBlock(encoded)
+	w.out = appendFooter(w.out, last)
+	if w.drain(true); w.err == nil {
+		w.fail(w.store.fs.Rename(w.store.tempPath(w.opts.ID), w.store.Path(w.opts.ID)))
+	}
+	spareBuffers.Put(w.buffers)
+	w.buffers = nil
+	return props.Stats, w.written, w.err
+}

@@ -1,0 +1,252 @@
+package simulation
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os/exec"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/compaction"
+	"github.com/ebbdb/ebb/internal/testkit/faultfs"
+	"github.com/ebbdb/ebb/internal/testkit/hostile"
+	"github.com/ebbdb/ebb/internal/work/schedule"
+	"github.com/ebbdb/ebb/plugins"
+	"github.com/ebbdb/ebb/vfs"
+)
+
+var (
+	simSeed  = flag.Uint64("sim.seed", 1, "the first seed of the simulation")
+	simRuns  = flag.Int("sim.runs", 60, "how many seeds the simulation runs")
+	simTime  = flag.Duration("sim.time", 0, "run the simulation for this long instead")
+	simRare  = flag.Bool("sim.rare-crashes", false, "try crashes rarely, which leaves the time for more operations")
+	simSteps = flag.Int("sim.steps", 300, "how many steps each run of the simulation takes")
+)
+
+func TestSimulation(t *testing.T) {
+	var total totals
+	end := time.Now().Add(*simTime)
+	for n := 0; *simTime == 0 && n < *simRuns || time.Now().Before(end); n++ {
+		checkSeed(t, *simSeed+uint64(n), nil, &total)
+	}
+	t.Logf("%+v", total)
+	if *simTime == 0 && *simRuns >= 30 && min(total.CrashPoints, total.Faults, total.Compactions, total.Purges, total.Dropped) == 0 {
+		t.Error("the simulation no longer reaches everything")
+	}
+}
+
+func TestSimulationWithStrategiesOutOfProcess(t *testing.T) {
+	dir := t.TempDir()
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", dir, "../../../plugins/cmd/...").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	host, err := plugins.Load(t.Context(), dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer host.Close()
+	if len(host.Strategies()) != 5 {
+		t.Fatalf("the plugins offer %v: %v", host.Strategies(), host.Problems())
+	}
+	for seed := range uint64(4) {
+		checkSeed(t, 1000+seed, host.Strategies(), new(totals))
+	}
+}
+
+type totals struct {
+	Runs, Operations, CrashPoints, Faults, Compactions, Purges, Dropped int64
+}
+
+// checkSeed runs one seed. If it fails, it looks for the fewest steps that still do.
+func checkSeed(t *testing.T, seed uint64, strategies map[string]compaction.Strategy, total *totals) {
+	t.Helper()
+	random, steps := rand.New(rand.NewPCG(seed, 0)), make([]uint64, *simSteps)
+	for i := range steps {
+		steps[i] = random.Uint64()
+	}
+	if run(seed, steps, strategies, total) == "" {
+		return
+	}
+	failure := run(seed, steps, strategies, total)
+	for size, end := len(steps)/2, time.Now().Add(20*time.Second); size > 0; size /= 2 {
+		for at := 0; at < len(steps) && time.Now().Before(end); {
+			fewer := slices.Delete(slices.Clone(steps), at, min(at+size, len(steps)))
+			if again := run(seed, fewer, strategies, total); again != "" {
+				steps, failure = fewer, again
+			} else {
+				at += size
+			}
+		}
+	}
+	t.Fatalf("replay with -sim.seed=%d -sim.runs=1; shrunk to %d steps:\n%s", seed, len(steps), failure)
+}
+
+// world is one run.
+type world struct {
+	*totals
+	ctx     context.Context
+	random  *rand.Rand // of the current step
+	now     time.Time
+	options []ebb.Option
+	classes []string
+	plain   bool // no table is compressed, so values can be found in the files
+	history []string
+
+	disk   *vfs.Mem
+	fs     *faultfs.FS
+	db     *ebb.DB
+	driver *schedule.Driver
+
+	tables    []modelTable
+	event     int                       // the last batch
+	synced    int                       // the last that is promised to survive a crash
+	flushed   int                       // the same, for the table without durable writes
+	pending   func(tables []modelTable) // a change under way, which a crash may keep or not
+	values    int
+	snapshots []snapshot
+
+	crashOdds int // one file operation in so many is a crash point
+	wary      int // and one in two of the next so many
+	fault     func(faultfs.Op) error
+	interject func() // runs in the middle of a job
+	checking  bool
+}
+
+type violation string
+
+func (w *world) failf(format string, args ...any) { panic(violation(fmt.Sprintf(format, args...))) }
+
+func (w *world) must(err error) {
+	if err != nil {
+		w.failf("unexpected error: %v", err)
+	}
+}
+
+func (w *world) logf(format string, args ...any) {
+	w.history = append(w.history, fmt.Sprintf("%3d ", w.now.Unix()%1000)+fmt.Sprintf(format, args...))
+}
+
+func (w *world) oneIn(n int) bool { return w.random.IntN(n) == 0 }
+
+func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
+
+// run returns the history of a run that fails, or "".
+func run(seed uint64, steps []uint64, strategies map[string]compaction.Strategy, total *totals) (failure string) {
+	w := &world{
+		totals: total, ctx: context.Background(), random: rand.New(rand.NewPCG(seed, 1)),
+		now: time.Unix(1_800_000_000, 0), disk: vfs.NewMem(),
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			message, ok := r.(violation)
+			if !ok {
+				panic(fmt.Sprintf("seed %d: %v", seed, r))
+			}
+			for _, line := range w.history {
+				failure += line + "\n"
+			}
+			failure += string(message)
+		}
+	}()
+	w.configure(seed, strategies)
+	w.Runs++
+	for _, step := range steps {
+		w.random = rand.New(rand.NewPCG(step, 2))
+		w.step()
+	}
+	w.finish()
+	return ""
+}
+
+func (w *world) configure(seed uint64, strategies map[string]compaction.Strategy) {
+	w.classes = []string{"SizeTieredCompactionStrategy", "LeveledCompactionStrategy", "TimeWindowCompactionStrategy"}
+	if strategies == nil {
+		strategies = map[string]compaction.Strategy{hostile.Class: hostile.Strategy{Seed: seed, Lawful: w.oneIn(2)}}
+		w.classes = append(w.classes, hostile.Class)
+	}
+	for class := range strategies {
+		w.classes = append(w.classes, class)
+	}
+	slices.Sort(w.classes)
+	w.plain, w.crashOdds = w.oneIn(2), pick(w, 30, 100, 1000)
+	if *simRare {
+		w.crashOdds *= 100
+	}
+	w.options = []ebb.Option{
+		ebb.WithClock(func() time.Time { return w.now }), ebb.WithStrategies(strategies),
+		ebb.WithMemtableBudget(pick[int64](w, 8<<10, 32<<10, 1<<20)), ebb.WithLogLimit(pick[int64](w, 8<<10, 64<<10, 1<<20)),
+		ebb.WithCacheSize(pick[int64](w, 0, 16<<10, 1<<20)), ebb.WithOpenFiles(pick(w, 20, 100)),
+	}
+	w.open()
+	w.createLedger()
+	for _, name := range []string{"logged.a", "logged.b", "unlogged.c"} {
+		w.tables = append(w.tables, modelTable{
+			name: name, durable: name != "unlogged.c", desc: [2]bool{w.oneIn(2), w.oneIn(2)},
+			within: pick[int64](w, 1, 8, 40, 1000), removed: map[string]int64{},
+		})
+	}
+	for i := range w.tables {
+		w.create(i)
+	}
+}
+
+func (w *world) step() {
+	if w.oneIn(12) {
+		w.injectFault()
+	}
+	switch n := w.random.IntN(100); {
+	case n < 45:
+		w.write()
+	case n < 60:
+		w.query()
+	case n < 70:
+		w.now = w.now.Add(time.Duration(pick(w, 1, 1, 2, 5, 20)) * time.Second)
+		w.logf("the clock moves")
+	case n < 78:
+		w.flush()
+	case n < 88:
+		w.background()
+	case n < 91:
+		w.maintain()
+	case n < 93:
+		w.snapshot()
+	case n < 95:
+		w.settle()
+	case n < 98:
+		w.alter()
+	default:
+		w.restart(w.random.IntN(3))
+	}
+	w.heal()
+}
+
+// finish waits until all that can die has, and sees that it is gone.
+func (w *world) finish() {
+	w.settle()
+	for range 2 {
+		w.now = w.now.Add(2000 * time.Second)
+		w.settle()
+	}
+	for _, table := range w.db.Metrics().Tables {
+		for _, f := range table.Files {
+			if f.Tombstones > 0 || !f.FirstExpiry.IsZero() {
+				w.failf("%s of %s still has %d tombstones, or something that expires", f.Name, table.Name, f.Tombstones)
+			}
+		}
+	}
+	w.count()
+	w.must(w.db.Close())
+	if n := w.disk.OpenFiles(); n != 0 {
+		w.failf("%d files are left open", n)
+	}
+}
+
+func (w *world) count() {
+	for _, m := range w.db.Metrics().Tables {
+		w.Compactions, w.Purges, w.Dropped = w.Compactions+m.Compactions, w.Purges+m.Purges, w.Dropped+m.FilesDroppedUnread
+	}
+}

@@ -1,0 +1,103 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/ebbdb/ebb/internal/state/manifest"
+	"github.com/ebbdb/ebb/internal/store/sstable"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// guessState stands in for a lost manifest, with what is left of it and the definitions in the SSTables.
+func (s *salvage) guessState(ctx context.Context) error {
+	names, err := s.fs.List(filepath.Join(s.dir, manifest.TablesDir))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	rescued, files := manifest.RescueSchema(s.fs, s.dir), map[uint32]map[uint64]manifest.File{}
+	s.tables = tablesOf(rescued)
+	for _, name := range names {
+		id, ok := sstable.ParseName(name)
+		if !ok || filepath.Base(s.from.Path(id)) != name {
+			continue
+		}
+		file, err := s.from.OpenRemains(ctx, s.from.Path(id), nil)
+		if err != nil {
+			return err
+		}
+		file.Close()
+		def := file.Table
+		if def == nil {
+			s.lose(file.Damage, "all of %s, whose table is unknown", name)
+			continue
+		}
+		if known := s.tables[def.ID]; known == nil || age(def) >= age(known) {
+			s.tables[def.ID] = def
+		}
+		if files[def.ID] == nil {
+			files[def.ID] = map[uint64]manifest.File{}
+		}
+		files[def.ID][id] = manifest.File{ID: id, Run: id, Created: time.Now().Unix()}
+		s.state.LastFile = max(s.state.LastFile, id)
+	}
+	if s.state.Schema, err = s.guessSchema(rescued); err != nil {
+		return err
+	}
+	s.state.Tables = map[uint32]*manifest.Table{}
+	for id := range s.tables {
+		s.state.Tables[id] = &manifest.Table{Files: files[id]}
+	}
+	return nil
+}
+
+// age rises with each column that is added to a table or dropped from it.
+func age(t *schema.Table) int { return int(t.LastColumnID) + len(t.Dropped) }
+
+// guessSchema puts the tables in their keyspaces, and creates those that are missing.
+func (s *salvage) guessSchema(guess *schema.Schema) (_ *schema.Schema, err error) {
+	for _, keyspace := range guess.Keyspaces {
+		keyspace.Tables = nil
+	}
+	for _, id := range slices.Backward(slices.Sorted(maps.Keys(s.tables))) {
+		t := s.tables[id]
+		if guess, err = guess.Apply(schema.Env{}, schema.CreateKeyspace{Name: t.Keyspace, IfNotExists: true}); err != nil {
+			return nil, fmt.Errorf("the definition of %s: %w", t, err)
+		}
+		keyspace := guess.Keyspace(t.Keyspace)
+		if keyspace.Table(t.Name) != nil {
+			delete(s.tables, id) // it was dropped, since a later table has its name
+			continue
+		}
+		keyspace.Tables = append(keyspace.Tables, t)
+		slices.SortFunc(keyspace.Tables, func(a, b *schema.Table) int { return cmp.Compare(a.Name, b.Name) })
+		for _, c := range t.Columns {
+			addTypes(keyspace, c.Type)
+		}
+		guess.LastTableID = max(guess.LastTableID, id)
+	}
+	return guess, nil
+}
+
+// addTypes gives a keyspace the user-defined types within t. Their fields are only ever added to.
+func addTypes(keyspace *schema.Keyspace, t schema.Type) {
+	for _, element := range t.Elems {
+		addTypes(keyspace, element)
+	}
+	if t.Frozen = false; t.Kind != schema.UDT {
+		return
+	}
+	i, known := slices.BinarySearchFunc(keyspace.Types, t.Name, func(u schema.Type, name string) int { return cmp.Compare(u.Name, name) })
+	if !known {
+		keyspace.Types = slices.Insert(keyspace.Types, i, t)
+	} else if len(t.Fields) > len(keyspace.Types[i].Fields) {
+		keyspace.Types[i] = t
+	}
+}

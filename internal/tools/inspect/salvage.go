@@ -1,0 +1,265 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/ebbdb/ebb/internal/base/fault"
+	"github.com/ebbdb/ebb/internal/data/batch"
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/policy/purge"
+	"github.com/ebbdb/ebb/internal/state/manifest"
+	"github.com/ebbdb/ebb/internal/store/commitlog"
+	"github.com/ebbdb/ebb/internal/store/sstable"
+	"github.com/ebbdb/ebb/schema"
+	"github.com/ebbdb/ebb/vfs"
+)
+
+// Report says what a salvage copied, and what it could not.
+type Report struct {
+	Tables, Files int
+	Rows          int64 // stored versions, from SSTables
+	Writes        int64 // from the commit log
+	Losses        []Loss
+	Mended        []error // damage that cost no data
+}
+
+// Loss is something that is not in the copy.
+type Loss struct {
+	What  string
+	Cause error
+}
+
+// Salvage copies all that is readable of the database in dir to a new one in dest, which must be
+// missing or empty. Damage is no error: the report lists it.
+func Salvage(ctx context.Context, fsys vfs.FS, dir, dest string) (*Report, error) {
+	if err := checkDestination(fsys, dir, dest); err != nil {
+		return nil, err
+	}
+	names, err := fsys.List(dir)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(names, manifest.JournalName) && !slices.Contains(names, manifest.TablesDir) {
+		return nil, fmt.Errorf("%w: there is no database in %s", fault.ErrInvalid, dir)
+	}
+	if slices.Contains(names, manifest.LockName) { // else locking would create it
+		lock, err := fsys.Lock(filepath.Join(dir, manifest.LockName), true)
+		if err != nil {
+			return nil, fmt.Errorf("the database must be closed: %w", err)
+		}
+		defer lock.Close()
+	}
+	s := &salvage{
+		fs: fsys, dir: dir, dest: dest,
+		from: sstable.NewStore(fsys, filepath.Join(dir, manifest.TablesDir), sstable.StoreOptions{}),
+		to:   sstable.NewStore(fsys, filepath.Join(dest, manifest.TablesDir), sstable.StoreOptions{}),
+	}
+	// The manifest comes last, so a copy that was interrupted does not open.
+	for _, step := range []func(context.Context) error{s.survey, s.copyFiles, s.copyLog, s.commit} {
+		if err := cmp.Or(step(ctx), ctx.Err()); err != nil {
+			return nil, err
+		}
+	}
+	return &s.report, nil
+}
+
+func checkDestination(fsys vfs.FS, dir, dest string) error {
+	if names, err := fsys.List(dest); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	} else if len(names) > 0 {
+		return fmt.Errorf("%w: %s is not empty", fault.ErrInvalid, dest)
+	}
+	outer, outerErr := filepath.Abs(dir)
+	inner, innerErr := filepath.Abs(dest)
+	if path, err := filepath.Rel(outer, inner); err == nil && filepath.IsLocal(path) {
+		return fmt.Errorf("%w: %s lies within the database", fault.ErrInvalid, dest)
+	}
+	return errors.Join(outerErr, innerErr)
+}
+
+type salvage struct {
+	fs        vfs.FS
+	dir, dest string
+	from, to  *sstable.Store
+	report    Report
+
+	state  manifest.State // that of the original, and then of the copy
+	tables map[uint32]*schema.Table
+	// guessed says that the manifest is lost, so that state comes from the other files.
+	guessed bool
+}
+
+func (s *salvage) lose(cause error, format string, args ...any) {
+	s.report.Losses = append(s.report.Losses, Loss{What: fmt.Sprintf(format, args...), Cause: cause})
+}
+
+// survey finds the tables and their files.
+func (s *salvage) survey(ctx context.Context) error {
+	m, err := manifest.Load(s.fs, s.dir)
+	if errors.Is(err, fault.ErrVersion) {
+		return err
+	} else if err == nil {
+		s.state, s.tables = m.State, tablesOf(m.Schema)
+		return nil
+	}
+	s.lose(err, "the manifest, and with it perhaps empty tables and the latest changes of schema; "+
+		"every SSTable and log record was taken, so truncated or dropped data may be back")
+	s.guessed = true
+	return s.guessState(ctx)
+}
+
+func (s *salvage) copyFiles(ctx context.Context) error {
+	if err := s.fs.MkdirAll(filepath.Join(s.dest, manifest.TablesDir)); err != nil {
+		return err
+	}
+	for _, id := range slices.Sorted(maps.Keys(s.tables)) {
+		t := s.state.Tables[id]
+		for _, record := range t.SortedFiles() {
+			rows, err := s.copyFile(ctx, s.tables[id], &record)
+			if err != nil {
+				return err
+			}
+			if t.Files[record.ID] = record; rows == 0 {
+				delete(t.Files, record.ID)
+			}
+		}
+		s.report.Tables, s.report.Files = s.report.Tables+1, s.report.Files+len(t.Files)
+	}
+	return s.to.Sync()
+}
+
+// copyFile updates a record to describe the copy, and returns how many entries that has.
+func (s *salvage) copyFile(ctx context.Context, table *schema.Table, record *manifest.File) (entries int, err error) {
+	file, err := s.from.OpenRemains(ctx, s.from.Path(record.ID), table)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	w, err := s.to.NewWriter(sstable.WriterOptions{
+		ID: record.ID, Table: table, Now: record.Created, BloomChance: cmp.Or(record.BloomChance, table.Options.BloomFPChance),
+	})
+	if err != nil {
+		return 0, err
+	}
+	var partition []byte
+	losses := len(s.report.Losses)
+	err = file.Walk(ctx, func(e sstable.Entry) error {
+		if entries++; entries == 1 || !slices.Equal(partition, e.Partition.Bytes) {
+			partition = append(partition[:0], e.Partition.Bytes...)
+			w.StartPartition(e.Partition)
+		}
+		if e.IsHead {
+			w.AddHead(e.Row)
+		} else {
+			w.AddRow(e.Row)
+		}
+		return w.Err()
+	}, func(g sstable.Gap) error {
+		s.lose(g.Cause, "of %s, %s", table, renderer{table}.gap(g))
+		return nil
+	})
+	if losses == len(s.report.Losses) && file.Damage != nil {
+		s.report.Mended = append(s.report.Mended, file.Damage)
+	}
+	if err != nil || entries == 0 {
+		w.Abandon()
+		return 0, err
+	}
+	record.Stats, record.Bytes, err = w.Finish()
+	if s.report.Rows += record.Stats.Rows; s.guessed {
+		// Any file may hide any other's values, until a purge has looked.
+		record.Hides = purge.ReachOf(record.Stats.Summary)
+		record.Hidden = purge.Mark{By: purge.AnyStamp, At: record.Created}
+	}
+	return entries, err
+}
+
+// copyLog starts a new log with the writes that are in no SSTable.
+func (s *salvage) copyLog(ctx context.Context) error {
+	// The new log lies beyond the old, so that no position in a change feed means something else.
+	dir := filepath.Join(s.dir, manifest.LogDir)
+	next, err := commitlog.Replay(s.fs, dir, s.state.LogStart, commitlog.ReplayOptions{SkipDamage: func(error) {}},
+		func(commitlog.Position, []byte) error { return ctx.Err() })
+	if err != nil {
+		return err
+	}
+	log, err := commitlog.Open(s.fs, filepath.Join(s.dest, manifest.LogDir), next, commitlog.Options{})
+	if err != nil {
+		return err
+	}
+	start, orphans := log.End(), map[string]int{}
+	var b, kept batch.Batch
+	skip := commitlog.ReplayOptions{SkipDamage: func(loss error) {
+		s.lose(loss, "the commit log's records from there to the next whole one")
+	}}
+	_, err = commitlog.Replay(s.fs, dir, s.state.LogStart, skip, func(end commitlog.Position, record []byte) error {
+		if err := b.Load(record); err != nil {
+			s.lose(malformedRecord(dir, end, err), "a record of the commit log")
+			return nil
+		}
+		if s.guessed {
+			s.findOrphans(&b, orphans)
+		}
+		kept.Filter(&b, func(id uint32) bool { return s.tables[id] != nil && end > s.state.Tables[id].Flushed })
+		if writes := len(kept.Tokens()); writes > 0 {
+			s.report.Writes += int64(writes)
+			log.Append(kept.Bytes())
+		}
+		return cmp.Or(ctx.Err(), log.Spill())
+	})
+	for _, what := range slices.Sorted(maps.Keys(orphans)) {
+		s.lose(errNoDefinition, "%d writes in the commit log to %s", orphans[what], what)
+	}
+	s.restart(start, log.End())
+	return errors.Join(err, log.Close())
+}
+
+var (
+	errNoDefinition = errors.New("no file has its definition")
+	errFeed         = errors.New("salvage does not copy change feeds")
+)
+
+// restart makes the state refer to a new log: all of it is to be replayed, and none is in a feed.
+func (s *salvage) restart(start, end commitlog.Position) {
+	s.state.LogStart = start
+	for _, id := range slices.Sorted(maps.Keys(s.tables)) {
+		t := s.state.Tables[id]
+		if t.Flushed, t.Feed = 0, (manifest.Feed{Acknowledged: end}); s.tables[id].Options.CDC {
+			s.lose(errFeed, "any unacknowledged entries in the change feed of %s, though not the rows that they wrote", s.tables[id])
+		}
+	}
+}
+
+// findOrphans counts the writes of b to tables and columns that have no definition.
+func (s *salvage) findOrphans(b *batch.Batch, orphans map[string]int) {
+	var m batch.Mutation
+	var written row.Row
+	for r := b.Reader(); r.Next(&m); {
+		table := s.tables[m.Table]
+		if table == nil {
+			orphans[fmt.Sprint("table number ", m.Table)]++
+			continue
+		}
+		if m.Kind == batch.Range || !written.Decode(m.Body, m.Base) {
+			continue
+		}
+		for _, c := range written.Cells {
+			if column, _ := (renderer{table}).column(c.Column); column == nil {
+				orphans[fmt.Sprintf("column number %d of %s", c.Column, table)]++
+				table.LastColumnID = max(table.LastColumnID, c.Column) // so that no new column shows them
+			}
+		}
+	}
+}
+
+func (s *salvage) commit(context.Context) error {
+	m := manifest.New(s.fs, s.dest)
+	return errors.Join(m.Commit(s.state.Edit()), m.Close())
+}

@@ -1,0 +1,111 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ebbdb/ebb/internal/state/tree"
+)
+
+// ErrStalled marks the error of a write that had to wait for a flush, and did not get one.
+var ErrStalled = errors.New("write stalled")
+
+// shortage says what a write would have to wait for, or returns "".
+func (p *Pipeline) shortage() string {
+	switch {
+	case p.memory.Load() >= p.MemoryBudget:
+		return "the memtables are full"
+	case p.log.Size() >= p.LogLimit:
+		return "the commit log is full"
+	}
+	return ""
+}
+
+func (p *Pipeline) stall(ctx context.Context, shortage string) error {
+	start := time.Now()
+	err := p.flusher.AwaitFlush(ctx)
+	p.stalls.Add(1)
+	p.stallTime.Add(int64(time.Since(start)))
+	if err != nil {
+		return fmt.Errorf("%w because %s: %w", ErrStalled, shortage, err)
+	}
+	return nil
+}
+
+// relieve starts flushes early enough that writers can go on meanwhile: half of the memory takes
+// writes while the other half is flushed.
+func (p *Pipeline) relieve() {
+	for p.active >= (p.MemoryBudget+1)/2 {
+		trees := p.Forest.Trees()
+		largest := trees[0]
+		for _, t := range trees {
+			if t.Active().Charged > largest.Active().Charged {
+				largest = t
+			}
+		}
+		p.freeze(largest)
+		p.Wake()
+	}
+	if oldest := p.Forest.LogStart().Segment(); p.log.Size() >= p.LogLimit/4*3 && oldest > p.retired {
+		p.retire(oldest)
+		p.Wake()
+	}
+}
+
+func (p *Pipeline) freeze(t *tree.Tree) {
+	if t.Current() != nil && t.Active().Charged > 0 {
+		p.active -= t.Active().Charged
+		t.Freeze(p.log.End())
+	}
+}
+
+// Freeze freezes a table's active memtable, unless it is empty, and returns all its frozen ones.
+func (p *Pipeline) Freeze(t *tree.Tree) []*tree.Memtable {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.freeze(t); t.Current() == nil {
+		return nil
+	}
+	return t.Current().Frozen()
+}
+
+// Free returns the memory of memtables that have been flushed or truncated to the budget.
+func (p *Pipeline) Free(memtables ...*tree.Memtable) {
+	for _, m := range memtables {
+		p.memory.Add(-m.Charged)
+	}
+}
+
+// Redefine calls install, which changes the schema, between two commits, and frees the memory of
+// the tables that it drops.
+func (p *Pipeline) Redefine(install func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	trees := p.Forest.Trees()
+	versions := make([]*tree.Version, len(trees))
+	for i, t := range trees {
+		versions[i] = t.Current()
+	}
+	install()
+	p.Feeds.Adopt()
+	for i, t := range trees {
+		if memtables := versions[i].Memtables; t.Current() == nil {
+			p.active -= memtables[len(memtables)-1].Charged
+			p.Free(memtables...)
+		}
+	}
+}
+
+// Stats is the state of the budgets.
+type Stats struct {
+	Memory    int64
+	Stalls    int64
+	StallTime time.Duration
+}
+
+// Stats returns the state of the budgets.
+func (p *Pipeline) Stats() Stats {
+	return Stats{Memory: p.memory.Load(), Stalls: p.stalls.Load(), StallTime: time.Duration(p.stallTime.Load())}
+}

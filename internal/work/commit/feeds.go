@@ -1,0 +1,98 @@
+package commit
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ebbdb/ebb/internal/data/batch"
+	"github.com/ebbdb/ebb/internal/state/feed"
+	"github.com/ebbdb/ebb/internal/state/tree"
+	"github.com/ebbdb/ebb/internal/store/commitlog"
+)
+
+// feeding is what the pipeline keeps for the tables that have change feeds.
+type feeding struct {
+	part     batch.Batch // of one table
+	truncate *Lock       // keeps writers out of the table being truncated
+	// doubted has the tables whose truncate failed in a way that a crash might yet complete.
+	doubted map[uint32]error
+}
+
+// checkFeeds refuses a batch that a change feed cannot take.
+func (p *Pipeline) checkFeeds(b *batch.Batch) error {
+	if p.Feeds.Empty() {
+		return nil
+	}
+	if !p.Forest.Doubtful() {
+		clear(p.feeding.doubted)
+	}
+	for _, id := range b.Tables() {
+		if err := p.feeding.doubted[id]; err != nil {
+			return fmt.Errorf("the table takes no writes until the manifest can be written, since a truncate failed: %w", err)
+		}
+		if f := p.Feeds.Of(id); f != nil {
+			if err := f.CheckRoom(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// capture gives each change feed its part of a batch that has been logged.
+func (p *Pipeline) capture(b *batch.Batch, end commitlog.Position) {
+	if p.Feeds.Empty() {
+		return
+	}
+	for _, id := range b.Tables() {
+		f, part := p.Feeds.Of(id), b
+		if f == nil {
+			continue
+		}
+		if len(b.Tables()) > 1 {
+			part = &p.feeding.part
+			part.Filter(b, func(table uint32) bool { return table == id })
+		}
+		f.Add(feed.Entry{Position: end, Record: bytes.Clone(part.Bytes())})
+	}
+}
+
+func (p *Pipeline) blockingTruncate(b *batch.Batch) *Lock {
+	if l := p.feeding.truncate; l != nil && slices.Contains(b.Tables(), l.id.table) {
+		return l
+	}
+	return nil
+}
+
+// Truncate calls truncate, and gives the table's change feed, if it has one, an entry that says so.
+// Writes to such a table wait meanwhile, or a reader could pass the place of an entry that is yet to
+// come. Calls must not overlap each other or a change of the schema.
+func (p *Pipeline) Truncate(ctx context.Context, t *tree.Tree, truncate func(context.Context, *tree.Tree) error) error {
+	f := p.Feeds.Of(t.ID)
+	if f == nil {
+		return truncate(ctx, t)
+	}
+	// The manifest remembers one truncate, so the one before must be in the feed's files.
+	if err := f.Move(ctx, p.log); err != nil {
+		return err
+	}
+	var entry feed.Entry
+	lock := &Lock{id: partitionID{table: t.ID}, released: make(chan struct{})}
+	p.Exclusive(func() { p.feeding.truncate, entry = lock, feed.Truncation(p.log.End()) })
+	defer close(lock.released)
+
+	t.Truncating.Store(uint64(entry.Position))
+	err := truncate(ctx, t)
+	t.Truncating.Store(0)
+
+	p.Exclusive(func() {
+		if p.feeding.truncate = nil; t.Feed().Truncated == entry.Position {
+			f.Add(entry)
+		} else {
+			p.feeding.doubted[t.ID] = err
+		}
+	})
+	return err
+}

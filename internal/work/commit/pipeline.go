@@ -1,0 +1,292 @@
+// Package commit is the path of a write: it stamps a batch, logs it, applies it to the memtables
+// and publishes it. It also keeps memtables and the log within their budgets and deadlines.
+package commit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ebbdb/ebb/internal/base/clock"
+	"github.com/ebbdb/ebb/internal/base/fault"
+	"github.com/ebbdb/ebb/internal/data/batch"
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/state/feed"
+	"github.com/ebbdb/ebb/internal/state/tree"
+	"github.com/ebbdb/ebb/internal/store/commitlog"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// writeUnit is the size in bytes of a write unit.
+const writeUnit = 1024
+
+// Config is what a Pipeline works with.
+type Config struct {
+	Forest       *tree.Forest
+	Feeds        *feed.Set
+	Clock        *clock.Clock
+	MemoryBudget int64
+	LogLimit     int64
+	Timestamp    int64  // no generated timestamp may be this or less
+	Wake         func() // says that there is something to flush
+}
+
+// Flusher takes what writers leave in memory to the disk.
+type Flusher interface {
+	// Spill sees to it that the log's buffer is written out.
+	Spill() error
+	// AwaitFlush returns after the next attempt to flush, with its error.
+	AwaitFlush(ctx context.Context) error
+}
+
+// Pipeline commits batches one at a time. All that it does under its lock is in memory: writers
+// wait for the disk outside it, and so share each sync.
+type Pipeline struct {
+	Config
+	log     *commitlog.Log // nil until Start
+	flusher Flusher
+
+	memory            atomic.Int64 // in all memtables
+	stalls, stallTime atomic.Int64
+	_                 [64]byte
+	visible           atomic.Uint64 // the sequence number of the last batch applied
+	_                 [64]byte
+
+	mu       briefMutex // guards what follows, and the active memtables
+	refusal  error      // why no writes are taken
+	active   int64      // the memory of the active memtables
+	floors   floors
+	locks    map[partitionID]*Lock
+	segments []segmentUse
+	retired  uint32      // the last segment whose memtables are all frozen
+	logged   batch.Batch // the durable part of a batch that has both kinds
+	feeding  feeding
+
+	trimming sync.Mutex // guards what follows
+	trimmed  uint32     // the oldest segment that is left
+}
+
+// New returns a pipeline that can replay, and that refuses writes until Start.
+func New(config Config) *Pipeline {
+	p := &Pipeline{Config: config, refusal: fault.ErrReadOnly, locks: map[partitionID]*Lock{}}
+	p.feeding.doubted = map[uint32]error{}
+	p.floors.base, p.floors.last = config.Timestamp, config.Timestamp
+	return p
+}
+
+// Start opens the pipeline for writes, and freezes what was replayed.
+func (p *Pipeline) Start(log *commitlog.Log, flusher Flusher) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.log, p.flusher, p.refusal = log, flusher, nil
+	for _, t := range p.Forest.Trees() {
+		p.freeze(t)
+	}
+}
+
+// Stop refuses all later writes.
+func (p *Pipeline) Stop() { p.Exclusive(func() { p.refusal = fault.ErrClosed }) }
+
+// Exclusive calls do between two commits.
+func (p *Pipeline) Exclusive(do func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	do()
+}
+
+// Visible returns the sequence number up to which readers see commits.
+func (p *Pipeline) Visible() uint64 { return p.visible.Load() }
+
+// Options says how to commit a batch.
+type Options struct {
+	Sync bool
+	// NotBefore is the least timestamp that may be generated for it.
+	NotBefore int64
+	// Lock is the partition lock that the caller holds, if any. Commit releases it on success.
+	Lock *Lock
+}
+
+// Commit commits a batch that is not empty. An error from the log leaves it unknown whether the
+// batch took effect; after any other it has not.
+func (p *Pipeline) Commit(ctx context.Context, b *batch.Batch, opts Options) error {
+	if err := p.admit(ctx, b, opts.Lock); err != nil {
+		return err
+	}
+	if tables := b.Tables(); len(tables) == 1 {
+		p.Forest.Tree(tables[0]).Active().Warm(b.Tokens())
+	}
+	wall, now := p.stamp(b, opts)
+	end := p.append(b)
+	p.capture(b, end)
+	p.apply(b, write{wall: wall, now: now, end: end}, nil)
+	p.relieve()
+	p.unlock(opts.Lock)
+	p.mu.Unlock()
+
+	var err error
+	if end != 0 && opts.Sync {
+		err = p.log.Sync(ctx, end)
+	} else if end != 0 && p.log.Due() {
+		err = p.flusher.Spill()
+	}
+	if err != nil {
+		return fmt.Errorf("the batch may or may not be kept: %w", err)
+	}
+	return nil
+}
+
+// stamp gives b a generated timestamp and the time, which it returns.
+func (p *Pipeline) stamp(b *batch.Batch, opts Options) (wall time.Time, now int64) {
+	wall, now = p.Clock.Read()
+	timestamp := p.floors.next(b.Tokens(), max(wall.UnixMicro(), opts.NotBefore))
+	b.Stamp(timestamp, now)
+	// The batch's own timestamp raises the floor of whoever replays it, which a caller's must not.
+	if above := opts.Lock.above(timestamp); above != timestamp {
+		b.Lift(above)
+	}
+	return wall, now
+}
+
+// Stamp fixes the times of a batch that is not empty, as a commit would, and commits nothing.
+func (p *Pipeline) Stamp(b *batch.Batch, notBefore int64) {
+	p.Exclusive(func() { p.stamp(b, Options{NotBefore: notBefore}) })
+}
+
+// admit returns with the lock held once b may be committed, or without it and with an error.
+func (p *Pipeline) admit(ctx context.Context, b *batch.Batch, held *Lock) error {
+	for {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		p.mu.Lock()
+		if err := p.check(b); err != nil {
+			p.mu.Unlock()
+			return err
+		}
+		shortage, lock, logErr := p.shortage(), cmp.Or(p.blockingLock(b, held), p.blockingTruncate(b)), p.log.Err()
+		if shortage == "" && lock == nil && logErr == nil {
+			return nil
+		}
+		p.mu.Unlock()
+		var err error
+		switch {
+		case logErr != nil:
+			// Nothing more is buffered until the log has written what it has.
+			if err = p.log.Spill(); err != nil {
+				err = fmt.Errorf("the commit log takes no writes: %w", err)
+			}
+		case lock != nil:
+			err = lock.wait(ctx)
+		default:
+			err = p.stall(ctx, shortage)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (p *Pipeline) check(b *batch.Batch) error {
+	if p.refusal != nil {
+		return p.refusal
+	}
+	for _, id := range b.Tables() {
+		if p.Forest.Tree(id) == nil {
+			return fmt.Errorf("the batch writes to table number %d, which is dropped or unknown: %w", id, schema.ErrNotFound)
+		}
+	}
+	return p.checkFeeds(b)
+}
+
+// append logs the durable part of b, and returns its end, or 0 if there is none.
+func (p *Pipeline) append(b *batch.Batch) commitlog.Position {
+	durable, tables := func(id uint32) bool { return p.Forest.Tree(id).Table().Durable }, 0
+	for _, id := range b.Tables() {
+		if durable(id) {
+			tables++
+		}
+	}
+	if tables == 0 {
+		return 0
+	}
+	if tables < len(b.Tables()) {
+		p.logged.Filter(b, durable)
+		b = &p.logged
+	}
+	return p.log.Append(b.Bytes())
+}
+
+// write is the circumstances of one batch.
+type write struct {
+	wall time.Time
+	now  int64
+	end  commitlog.Position // of its record
+}
+
+// apply adds b to the memtables of the tables that exist and are not skipped, and publishes it.
+func (p *Pipeline) apply(b *batch.Batch, w write, skip func(table uint32) bool) {
+	seq := p.visible.Load() + 1
+	var m batch.Mutation
+	r := b.Reader()
+	for more := r.Next(&m); more; {
+		t := p.Forest.Tree(m.Table)
+		if t == nil || skip != nil && skip(m.Table) {
+			more = r.Next(&m)
+			continue
+		}
+		active := t.Active()
+		for ; more && m.Table == t.ID; more = r.Next(&m) {
+			active.Apply(&m, seq)
+			size := len(m.Partition.Bytes) + len(m.Clustering) + len(m.Body)
+			t.Written.Mutations++
+			t.Written.Bytes += int64(size)
+			t.Written.Units += row.Units(size, writeUnit)
+		}
+		p.account(t, active, w)
+	}
+	p.visible.Store(seq)
+}
+
+// account notes a write in the memtable that took it.
+func (p *Pipeline) account(t *tree.Tree, m *tree.Memtable, w write) {
+	if m.Charged == 0 {
+		m.Started, m.FirstWrite = w.wall, w.now
+		if t.Table().Options.FlushPeriodMillis > 0 {
+			p.Wake()
+		}
+	}
+	m.Timestamp = p.floors.last
+	if grown := m.Size() - m.Charged; grown != 0 {
+		m.Charged += grown
+		p.active += grown
+		p.memory.Add(grown)
+	}
+	// A replayed record is in the log whatever the table's setting is now.
+	if w.end == 0 || !t.Table().Durable && p.log != nil {
+		return
+	}
+	if m.LogFirst == 0 {
+		m.LogFirst = w.end
+	}
+	if segment := w.end.Segment(); segment != t.Written.Segment {
+		t.Written.Segment = segment
+		p.segments = append(p.segments, segmentUse{segment: segment, tree: t, firstWrite: w.now})
+	}
+}
+
+// Replay applies a record of the log, but for the tables that skip names. It returns the second in
+// which the record was written, and comes before Start.
+func (p *Pipeline) Replay(end commitlog.Position, record []byte, skip func(table uint32) bool) (int64, error) {
+	if err := p.logged.Load(record); err != nil {
+		return 0, err
+	}
+	base := p.logged.Base()
+	p.floors.base = max(p.floors.base, base.Timestamp)
+	p.floors.last = p.floors.base
+	p.capture(&p.logged, end)
+	p.apply(&p.logged, write{wall: time.Unix(base.Now, 0), now: base.Now, end: end}, skip)
+	return base.Now, nil
+}

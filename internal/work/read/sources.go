@@ -1,0 +1,93 @@
+package read
+
+import (
+	"sync/atomic"
+
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/state/tree"
+	"github.com/ebbdb/ebb/internal/store/memtable"
+	"github.com/ebbdb/ebb/internal/store/sstable"
+)
+
+// readSample is how many uses of a file one increment of its shared counter stands for.
+// It is prime, so that the files of a read take turns.
+const readSample = 17
+
+// sources lends out iterators, and keeps them from one read to the next.
+type sources struct {
+	memtables   []*memtable.Iterator
+	files       []*sstable.Iterator
+	covering    []*tree.File
+	usedMem     int
+	usedFiles   int
+	untilSample int
+}
+
+// borrow returns the next unused element of a pool, which it grows if need be.
+func borrow[T any](pool *[]*T, used *int) *T {
+	if *used == len(*pool) {
+		*pool = append(*pool, new(T))
+	}
+	*used++
+	return (*pool)[*used-1]
+}
+
+func (s *sources) memtable(m *tree.Memtable, seq uint64) *memtable.Iterator {
+	it := borrow(&s.memtables, &s.usedMem)
+	it.Reset(m.Memtable, seq)
+	return it
+}
+
+func (s *sources) file(f *tree.File, contents *sstable.Contents, caching sstable.Caching) *sstable.Iterator {
+	if s.untilSample--; s.untilSample < 0 {
+		s.untilSample = readSample - 1
+		f.Reads.Add(readSample)
+	}
+	it := borrow(&s.files, &s.usedFiles)
+	it.Reset(contents, caching)
+	return it
+}
+
+// release takes all iterators back, and adds what they did to t.
+func (s *sources) release(t *tally) {
+	for _, it := range s.memtables[:s.usedMem] {
+		it.Reset(nil, 0)
+	}
+	for _, it := range s.files[:s.usedFiles] {
+		if it.Usage.Hits+it.Usage.Misses > 0 {
+			t.files++
+		}
+		t.hits, t.misses, t.mistakes = t.hits+it.Usage.Hits, t.misses+it.Usage.Misses, t.mistakes+it.Usage.Absent
+		it.Usage = sstable.Usage{}
+		it.Release()
+	}
+	clear(s.covering)
+	s.covering, s.usedMem, s.usedFiles = s.covering[:0], 0, 0
+}
+
+// tally counts what one read met.
+type tally struct {
+	bytes, tombstones                        int
+	files, negatives, mistakes, hits, misses int64
+	rowHits, rowMisses                       int64
+}
+
+// report adds t to a table's counters and clears it.
+func (t *tally) report(c *tree.ReadCounters) {
+	add := func(counter *atomic.Int64, n int64) {
+		if n != 0 {
+			counter.Add(n)
+		}
+	}
+	add(&c.Reads, 1)
+	add(&c.Units, max(row.Units(t.bytes, readUnit), 1))
+	add(&c.Tombstones, int64(t.tombstones))
+	add(&c.Files, t.files)
+	add(&c.BloomNegatives, t.negatives)
+	add(&c.BloomMistakes, t.mistakes)
+	add(&c.CacheHits, t.hits)
+	add(&c.CacheMisses, t.misses)
+	add(&c.RowCacheHits, t.rowHits)
+	add(&c.RowCacheMisses, t.rowMisses)
+	*t = tally{}
+}

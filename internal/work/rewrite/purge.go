@@ -1,0 +1,94 @@
+package rewrite
+
+import (
+	"context"
+	"time"
+
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/policy/purge"
+	"github.com/ebbdb/ebb/internal/state/manifest"
+	"github.com/ebbdb/ebb/internal/state/tree"
+)
+
+// Pacer slows a purge down. It is told of the work done since the last call, in bytes of rows.
+type Pacer func(ctx context.Context, bytes int) error
+
+// Drop deletes the claimed files unread. The caller has found them dead, and needed by nothing.
+func (w *Rewriter) Drop(ctx context.Context, c *tree.Claim) error {
+	var out tree.Output
+	var bytes int64
+	for _, f := range c.Files {
+		out.TTLDeletes += f.Stats.TTLUnits
+		bytes += f.Bytes
+	}
+	if err := c.Replace(out, false); err != nil {
+		return failure(ctx, c, "purge", err)
+	}
+	c.Tree.Counters.DroppedUnread.Add(int64(len(c.Files)))
+	w.Logger.Info("dropped dead files unread", "table", c.Version.Table.String(), "files", len(c.Files), "bytes", bytes)
+	return nil
+}
+
+// Purge says how to purge one file.
+type Purge struct {
+	Sweep bool  // also remove what other files hide
+	DueBy int64 // what could go by then is due
+	Pace  Pacer
+}
+
+// Purge rewrites the one claimed file in its place. A sweep that finds nothing hidden, in a file
+// that has nothing else due, only clears the mark.
+func (w *Rewriter) Purge(ctx context.Context, c *tree.Claim, p Purge) error {
+	if err := w.purge(ctx, c, p); err != nil {
+		return failure(ctx, c, "purge", err)
+	}
+	return nil
+}
+
+func (w *Rewriter) purge(ctx context.Context, c *tree.Claim, p Purge) error {
+	start, f, rules := time.Now(), c.Files[0], purge.For(c.Version.Table.Table)
+	var shadows []*tree.File
+	if p.Sweep {
+		shadows = c.Version.Rivals(f)
+	}
+	if p.Sweep && rules.Rewritable(&f.File.File) > p.DueBy {
+		if hidden, err := anyHidden(ctx, f, shadows, p.Pace); err != nil {
+			return err
+		} else if !hidden {
+			return c.Amend(true, func(*manifest.File) {})
+		}
+	}
+	j := w.newJob(c.Version.Table, c.Now)
+	j.template, j.pace = manifest.File{Run: f.Run, Level: f.Level, Tag: f.Tag, BloomChance: f.BloomChance}, p.Pace
+	out, err := j.merge(ctx, c, shadows)
+	if err == nil {
+		err = c.Replace(out, p.Sweep)
+	}
+	if err != nil {
+		return err
+	}
+	// A tombstone that is still due is held back by something. Trying again at once would loop.
+	if !p.Sweep && len(out.Files) == 1 && rules.Rewritable(&out.Files[0].File) <= p.DueBy {
+		c.Tree.Postpone(out.Files[0].ID, rules.Retry(c.Now))
+	}
+	c.Tree.Counters.Purges.Add(1)
+	c.Tree.Counters.PurgeBytes.Add(size(out))
+	w.Logger.Info("purged", "table", c.Version.Table.String(), "file", f.ID, "checked_against", len(shadows),
+		"bytes_before", f.Bytes, "bytes_after", size(out), "took", time.Since(start))
+	return nil
+}
+
+// anyHidden reports whether the shadows hide a value of f. It writes nothing.
+func anyHidden(ctx context.Context, f *tree.File, shadows []*tree.File, pace Pacer) (bool, error) {
+	if len(shadows) == 0 {
+		return false, nil
+	}
+	dry := &job{pace: pace, shadow: &shadow{files: shadows}}
+	it, err := dry.open(f)
+	if err != nil {
+		return false, err
+	}
+	dry.input.Add(it, f.Stats.MinToken)
+	err = dry.visit(ctx, func(row.Key, *row.Row, bool) bool { return !dry.shadow.hid })
+	return dry.shadow.hid, err
+}

@@ -1,0 +1,138 @@
+// Package rewrite does the jobs that write SSTables: flushes, compactions and purges.
+// All are one merge, which alone decides what is dropped.
+package rewrite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/ebbdb/ebb/compaction"
+	"github.com/ebbdb/ebb/internal/base/clock"
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/policy/purge"
+	"github.com/ebbdb/ebb/internal/state/manifest"
+	"github.com/ebbdb/ebb/internal/state/tree"
+	"github.com/ebbdb/ebb/internal/store/commitlog"
+	"github.com/ebbdb/ebb/internal/store/memtable"
+)
+
+// Rewriter runs jobs. It has no state of its own.
+type Rewriter struct {
+	Forest *tree.Forest
+	Clock  *clock.Clock
+	Log    *commitlog.Log
+	Logger *slog.Logger
+}
+
+// Flush writes out a table's oldest frozen memtable and returns it, or nil if there is none.
+// The caller holds the table's flush lock.
+func (w *Rewriter) Flush(ctx context.Context, t *tree.Tree) (*tree.Memtable, error) {
+	start, now := time.Now(), w.Clock.Now()
+	v, gone := t.Pin()
+	if gone != nil {
+		return nil, nil
+	}
+	defer v.Release()
+	if len(v.Frozen()) == 0 {
+		return nil, nil
+	}
+	m := v.Frozen()[0]
+	out, err := w.writeMemtable(ctx, t, v, now)
+	if err == nil {
+		err = t.CommitFlush(m, out)
+	}
+	if errors.Is(err, tree.ErrSuperseded) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("flush %s: %w", v.Table, err)
+	}
+	bytes := size(out)
+	t.Counters.Flushes.Add(1)
+	t.Counters.FlushBytes.Add(bytes)
+	// The usual size is a moving average, so that one early flush does not reshape a strategy's levels.
+	t.Counters.FlushSize.Store((3*cmp.Or(t.Counters.FlushSize.Load(), bytes) + bytes) / 4)
+	w.Logger.Info("flushed", "table", v.Table.String(), "files", len(out.Files), "bytes", bytes, "took", time.Since(start))
+	return m, nil
+}
+
+func (w *Rewriter) writeMemtable(ctx context.Context, t *tree.Tree, v *tree.Version, now int64) (tree.Output, error) {
+	m := v.Memtables[0]
+	if w.Log.Err() != nil { // no files are written only to be discarded
+		if err := w.syncLog(ctx, m); err != nil {
+			return tree.Output{}, err
+		}
+	}
+	j := w.newJob(v.Table, now)
+	_, j.cut = t.Strategy()
+	j.maxFiles = compaction.MaxCutFiles
+	var it memtable.Iterator
+	it.Reset(m.Memtable, math.MaxUint64)
+	it.SeekPartition(row.Key{Token: math.MinInt64})
+	j.add(&it, math.MinInt64, m.Summary(), purge.ReachOf(m.Summary()))
+	// The memtable has not marked what it hides yet, so every file may hold its tombstones back.
+	j.guard.watch(v.Memtables[1:], v.Files, false)
+	out, err := j.run(ctx)
+	if err != nil {
+		return out, err
+	}
+	if err = w.syncLog(ctx, m); err != nil {
+		j.discard()
+	}
+	return out, err
+}
+
+// syncLog comes before a flush is recorded. Else a crash could keep this table's part of a batch
+// and lose another's.
+func (w *Rewriter) syncLog(ctx context.Context, m *tree.Memtable) error {
+	if m.LogFirst == 0 {
+		return nil
+	}
+	return w.Log.Sync(ctx, m.LogEnd)
+}
+
+// Compact carries out the plan of a claim.
+func (w *Rewriter) Compact(ctx context.Context, c *tree.Claim) error {
+	plan, start := c.Plan, time.Now()
+	var out tree.Output
+	var err error
+	if plan.Move {
+		err = c.Amend(false, func(f *manifest.File) { f.Level, f.Tag = plan.Level, plan.Tag })
+	} else {
+		j := w.newJob(c.Version.Table, c.Now)
+		j.cut, j.template = plan.Cut, manifest.File{Level: plan.Level, Tag: plan.Tag, BloomChance: plan.BloomChance}
+		if out, err = j.merge(ctx, c, nil); err == nil {
+			err = c.Replace(out, false)
+		}
+	}
+	if err != nil {
+		return failure(ctx, c, "compact", err)
+	}
+	if !plan.Move {
+		c.Tree.Counters.Compactions.Add(1)
+		c.Tree.Counters.CompactionBytes.Add(size(out))
+	}
+	w.Logger.Info("compacted", "table", c.Version.Table.String(), "reason", plan.Reason, "move", plan.Move,
+		"to_level", plan.Level, "inputs", len(c.Files), "outputs", len(out.Files), "bytes", size(out), "took", time.Since(start))
+	return nil
+}
+
+// failure returns the error of a job. One whose files were truncated or dropped has nothing left to do.
+func failure(ctx context.Context, c *tree.Claim, job string, err error) error {
+	if errors.Is(cmp.Or(context.Cause(ctx), err), tree.ErrSuperseded) {
+		return nil
+	}
+	c.Blame(err)
+	return fmt.Errorf("%s %s: %w", job, c.Version.Table, err)
+}
+
+func size(out tree.Output) (bytes int64) {
+	for i := range out.Files {
+		bytes += out.Files[i].Bytes
+	}
+	return bytes
+}

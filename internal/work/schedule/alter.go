@@ -1,0 +1,104 @@
+package schedule
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/ebbdb/ebb/internal/data/catalog"
+	"github.com/ebbdb/ebb/internal/state/tree"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Redefine commits a new schema and sees to what follows from it. Calls must not overlap.
+func (s *Scheduler) Redefine(ctx context.Context, next *schema.Schema) error {
+	changed, dropped := catalog.Diff(s.Forest.Schema(), next)
+	before := map[uint32]*catalog.Table{}
+	for _, def := range changed {
+		if t := s.Forest.Tree(def.ID); t != nil {
+			before[t.ID] = t.Table()
+		}
+	}
+	var gone []*tree.Tree
+	for _, id := range dropped {
+		gone = append(gone, s.Forest.Tree(id))
+	}
+	// A crash must not keep the change and lose a write that came before it.
+	if err := s.Log.Sync(ctx, s.Log.End()); err != nil {
+		return err
+	}
+	if err := s.Forest.Redefine(next, s.Pipeline.Redefine); err != nil {
+		return err
+	}
+	defer s.Wake()
+	var errs []error
+	for _, t := range gone {
+		errs = append(errs, s.letGo(ctx, t))
+	}
+	for _, def := range changed {
+		errs = append(errs, s.adjust(ctx, s.Forest.Tree(def.ID), before[def.ID]))
+	}
+	_, err := s.Forest.EmptyTrash()
+	if err = errors.Join(append(errs, err)...); err != nil {
+		return fmt.Errorf("the schema has changed, but: %w", err)
+	}
+	return nil
+}
+
+// letGo waits until no job holds the files of a dropped table.
+func (s *Scheduler) letGo(ctx context.Context, t *tree.Tree) error {
+	s.forget(t)
+	unlock, err := t.LockFlush(ctx)
+	if err != nil {
+		return err
+	}
+	unlock()
+	return t.Work().Interrupt(ctx)
+}
+
+// adjust follows up the change of a table from old, which is nil for a new one.
+func (s *Scheduler) adjust(ctx context.Context, of *tree.Tree, old *catalog.Table) error {
+	def := of.Table()
+	// Writes that skipped the log must not be lost from under later ones that did not.
+	if old != nil && !old.Durable && def.Durable {
+		if err := s.Flush(ctx, of); err != nil {
+			return err
+		}
+	}
+	if now := def.Options.Compaction; old != nil && old.Options.Compaction.Class == now.Class &&
+		maps.Equal(old.Options.Compaction.Options, now.Options) {
+		return nil
+	}
+	// A flush never asks the strategy, so the first one needs the answer to be there.
+	t := s.table(of)
+	t.advising.Lock()
+	defer t.advising.Unlock()
+	_, err := s.advise(ctx, t, t.Work(), false)
+	return err
+}
+
+// Truncate removes all of a table's data.
+func (s *Scheduler) Truncate(ctx context.Context, t *tree.Tree) error {
+	unlock, err := t.LockFlush(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Wake()
+	defer unlock()
+	frozen := s.Pipeline.Freeze(t)
+	if err := s.Log.Sync(ctx, s.Log.End()); err != nil {
+		return err
+	}
+	if err := t.Truncate(frozen); errors.Is(err, tree.ErrSuperseded) {
+		return t.Err()
+	} else if err != nil {
+		return err
+	}
+	s.Pipeline.Free(frozen...)
+	if err := t.Work().Interrupt(ctx); err != nil {
+		return err
+	}
+	_, err = s.Forest.EmptyTrash()
+	return err
+}
