@@ -110,7 +110,7 @@ func (c *cursor) plan(q *Query, s read.Snapshot) error {
 	c.query = read.Query{
 		Key: row.Key{Token: q.firstToken, Bytes: partition}, Scan: q.scan, LastToken: q.lastToken,
 		Slice: slice, FirstSlice: slice, Point: q.point, Statics: !q.narrowed, PerPartition: q.perPartition,
-		Limit: q.limit, Blocks: true, Track: q.snapshot != nil && q.snapshot.lock != nil,
+		Limit: q.limit, MaxRowBytes: q.maxRowBytes, Blocks: true, Track: q.snapshot != nil && q.snapshot.lock != nil,
 	}
 	if !q.scan {
 		c.query.Key.Token = schema.Token(partition)

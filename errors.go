@@ -13,7 +13,7 @@ import (
 var (
 	// ErrInvalid means that a call's arguments are wrong. Nothing was written.
 	ErrInvalid = fault.ErrInvalid
-	// ErrTooLarge means that a key or a batch is past its limit. It comes with ErrInvalid.
+	// ErrTooLarge means that a key, a batch or a row to be read is past its limit. It comes with ErrInvalid.
 	ErrTooLarge = fault.ErrTooLarge
 	// ErrNotFound means that a keyspace, table or column does not exist. A missing row is no error.
 	ErrNotFound = schema.ErrNotFound

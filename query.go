@@ -18,6 +18,7 @@ type Query struct {
 	keys     keys
 
 	limit, perPartition   int
+	maxRowBytes           int
 	firstToken, lastToken int64
 	from                  *place
 	columns               []*handle
@@ -148,6 +149,17 @@ var errLimit = invalid("a limit must be positive")
 // PerPartitionLimit takes at most n rows from each partition.
 func (q Query) PerPartitionLimit(n int) Query {
 	if q.perPartition = n; n <= 0 {
+		q.fail(errLimit)
+	}
+	return q
+}
+
+// MaxRowBytes fails the query with [ErrTooLarge] at a row that would take more than n bytes of
+// memory, before it has taken much more than that. A row takes the bytes of its values, and 80
+// more for each column and each element of a collection. The default is 256 MiB.
+func (q Query) MaxRowBytes(n int) Query {
+	q.maxRowBytes = n
+	if n <= 0 {
 		q.fail(errLimit)
 	}
 	return q

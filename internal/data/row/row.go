@@ -133,6 +133,12 @@ func (r *Row) Size() int {
 	return size
 }
 
+// CellMemory is what a Cell takes in memory, without its path and value.
+const CellMemory = 80
+
+// Memory returns how many bytes r takes in memory, borrowed ones included.
+func (r *Row) Memory() int { return r.Size() + len(r.Cells)*CellMemory }
+
 // Units returns how many started units of the given size a number of bytes makes.
 func Units(bytes, unit int) int64 { return int64((bytes + unit - 1) / unit) }
 

@@ -4,10 +4,12 @@ package read
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"sync"
 	"sync/atomic"
 
+	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/internal/data/merge"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/state/tree"
@@ -18,6 +20,8 @@ const (
 	readUnit = 4096
 	// cancelInterval is how many rows a read passes between looks at its context.
 	cancelInterval = 256
+	// defaultMaxRowBytes admits a collection of three million small elements.
+	defaultMaxRowBytes = 256 << 20
 )
 
 // Snapshot is a table at one moment. Its version is pinned by the caller.
@@ -45,6 +49,7 @@ type Query struct {
 	PerPartition int  // the most rows from each partition; 0 for all
 	Limit        int  // the most rows in all; 0 for all
 	Taken        int  // how many rows Key has given before
+	MaxRowBytes  int  // the most memory that one row may take; 0 for the default
 
 	// Raw gives every row as it is stored, dead or alive, after one result with no row for each
 	// partition that has a head.
@@ -183,6 +188,9 @@ func (r *Reader) nextRow() bool {
 		if r.Row == nil && !r.endPartition() {
 			return false
 		}
+		if r.Row != nil && !r.fits(r.Row) {
+			return false
+		}
 		if r.Row == nil || r.meter(r.Row) || r.query.Raw {
 			r.Taken, r.left = r.Taken+1, r.left-1
 			return true
@@ -216,6 +224,15 @@ func (r *Reader) endPartition() bool {
 		}
 	}
 	return r.err == nil && r.Taken == 0 && r.query.Statics && r.Head != nil && r.hasLiveCell(r.Head)
+}
+
+// fits reports whether x is within the query's limit on memory, and fails the query if not.
+func (r *Reader) fits(x *row.Row) bool {
+	limit := cmp.Or(r.query.MaxRowBytes, defaultMaxRowBytes)
+	if x.Memory() > limit {
+		r.err = fmt.Errorf("%w: a row is %w to read: it takes over %d bytes of memory", fault.ErrInvalid, fault.ErrTooLarge, limit)
+	}
+	return r.err == nil
 }
 
 // meter counts a row and its tombstones, and reports whether it is alive.
