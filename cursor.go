@@ -2,7 +2,6 @@ package ebb
 
 import (
 	"context"
-	"iter"
 	"slices"
 	"sync"
 
@@ -11,63 +10,49 @@ import (
 	"github.com/ebbdb/ebb/schema"
 )
 
-// Rows runs the query and yields its rows, each valid only until the next. A failure is yielded
-// last, with a nil row. The whole iteration reads one snapshot, in memory that does not depend on
-// how many rows there are.
-func (q Query) Rows(ctx context.Context) iter.Seq2[*Row, error] {
-	return func(yield func(*Row, error) bool) { q.run(ctx, yield) }
+// Cursor is a running query, for a caller that cannot read inside a loop over [Query.Rows].
+// It is for one goroutine at a time, and holds a snapshot until it is closed.
+type Cursor struct {
+	running *cursor
+	err     error
 }
 
-func (q *Query) run(ctx context.Context, yield func(*Row, error) bool) {
-	c, err := q.open(ctx)
-	if err != nil {
-		yield(nil, err)
-		return
+// Cursor starts the query. A mistake in it is reported by [Cursor.Err].
+func (q Query) Cursor(ctx context.Context) *Cursor {
+	running, err := q.open(ctx)
+	return &Cursor{running: running, err: err}
+}
+
+// Next moves to the next row. At the end, or after a failure, it closes c and returns false.
+func (c *Cursor) Next() bool {
+	if c.running != nil && c.running.next() {
+		return true
 	}
-	defer c.close()
-	for c.next() {
-		if !yield(&c.row, nil) {
-			return
-		}
+	c.Close()
+	return false
+}
+
+// Row returns the row that Next moved to, which is valid until the next call of Next or Close.
+func (c *Cursor) Row() *Row {
+	if c.running == nil {
+		return nil
 	}
-	if err := c.err(); err != nil {
-		yield(nil, err)
+	return &c.running.row
+}
+
+// Err returns, once c is closed, the failure that ended the query.
+func (c *Cursor) Err() error { return c.err }
+
+// Close ends the query. It may be called more than once.
+func (c *Cursor) Close() {
+	if c.running != nil {
+		c.err = c.running.err()
+		c.running.close()
+		c.running = nil
 	}
 }
 
-// First copies the query's first row into dst, and reports whether there is one.
-// Reuse dst to read without allocating.
-func (q Query) First(ctx context.Context, dst *Row) (bool, error) { return q.first(ctx, dst) }
-
-// Get copies the row with the given key into dst, and reports whether it exists.
-// Reuse dst to read without allocating.
-func (t *Table) Get(ctx context.Context, dst *Row, key ...Value) (bool, error) {
-	q := Query{table: t}
-	if q.restrict(key); q.err == nil && !q.point {
-		return false, invalid("Get needs a value for every column of the key of table %s", t.tree.Table())
-	}
-	return q.first(ctx, dst)
-}
-
-func (q *Query) first(ctx context.Context, dst *Row) (bool, error) {
-	if dst == nil {
-		return false, invalid("the row to read into is nil")
-	}
-	dst.clear()
-	c, err := q.open(ctx)
-	if err != nil {
-		return false, err
-	}
-	found := c.next()
-	if found {
-		dst.copy(&c.row)
-	}
-	err = c.err()
-	c.close()
-	return found, err
-}
-
-// cursor is a running query.
+// cursor is the state of a running query, which is pooled so that a read allocates nothing.
 type cursor struct {
 	reader   *read.Reader
 	snapshot *Snapshot

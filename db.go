@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -73,6 +74,9 @@ func (db *DB) change(ctx context.Context, do func(context.Context) error) error 
 		return do(ctx)
 	})
 }
+
+// Now returns the time on the database's clock: that of [WithClock], or else the system's.
+func (db *DB) Now() time.Time { return db.opts.clock() }
 
 // Schema returns the definitions of all keyspaces and tables. The caller must not change them.
 func (db *DB) Schema() *schema.Schema { return db.forest.Schema() }

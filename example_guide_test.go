@@ -17,7 +17,7 @@ import (
 func TestGuideShowsOnlyTheseExamples(t *testing.T) {
 	read := func(name string) string {
 		text, err := os.ReadFile(name)
-		replMust(t, err)
+		noError(t, err)
 		return strings.Join(strings.Fields(string(text)), " ")
 	}
 	examples := read("example_guide_test.go")

@@ -25,7 +25,7 @@ import (
 // The fuzz targets change one part of a sound database and make its checksums valid, so that the
 // decoders behind them are reached. Whatever is then done with it must end without a panic.
 
-var colStatic, colReal = ebb.Text("s"), ebb.Double("real")
+var colReal = ebb.Double("real")
 
 var fuzzOriginal struct {
 	sync.Once

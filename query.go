@@ -2,6 +2,8 @@ package ebb
 
 import (
 	"bytes"
+	"context"
+	"iter"
 	"math"
 	"slices"
 	"sync"
@@ -214,4 +216,50 @@ func (q Query) Resume(position []byte) Query {
 		q.fail(err)
 	}
 	return q
+}
+
+// Rows runs the query and yields its rows, each valid only until the next. A failure is yielded
+// last, with a nil row. The whole iteration reads one snapshot, in memory that does not depend on
+// how many rows there are.
+func (q Query) Rows(ctx context.Context) iter.Seq2[*Row, error] {
+	return func(yield func(*Row, error) bool) { q.run(ctx, yield) }
+}
+
+func (q *Query) run(ctx context.Context, yield func(*Row, error) bool) {
+	c, err := q.open(ctx)
+	if err != nil {
+		yield(nil, err)
+		return
+	}
+	defer c.close()
+	for c.next() {
+		if !yield(&c.row, nil) {
+			return
+		}
+	}
+	if err := c.err(); err != nil {
+		yield(nil, err)
+	}
+}
+
+// First copies the query's first row into dst, and reports whether there is one.
+// Reuse dst to read without allocating.
+func (q Query) First(ctx context.Context, dst *Row) (bool, error) { return q.first(ctx, dst) }
+
+func (q *Query) first(ctx context.Context, dst *Row) (bool, error) {
+	if dst == nil {
+		return false, invalid("the row to read into is nil")
+	}
+	dst.clear()
+	c, err := q.open(ctx)
+	if err != nil {
+		return false, err
+	}
+	found := c.next()
+	if found {
+		dst.copy(&c.row)
+	}
+	err = c.err()
+	c.close()
+	return found, err
 }

@@ -44,6 +44,16 @@ func (db *DB) Table(name string) (*Table, error) {
 // Definition returns the table's current definition. The caller must not change it.
 func (t *Table) Definition() *schema.Table { return t.tree.Table().Table }
 
+// Get copies the row with the given key into dst, and reports whether it exists.
+// Reuse dst to read without allocating.
+func (t *Table) Get(ctx context.Context, dst *Row, key ...Value) (bool, error) {
+	q := Query{table: t}
+	if q.restrict(key); q.err == nil && !q.point {
+		return false, invalid("Get needs a value for every column of the key of table %s", t.tree.Table())
+	}
+	return q.first(ctx, dst)
+}
+
 // change runs work on a table that still exists.
 func (t *Table) change(ctx context.Context, do func(context.Context, *tree.Tree) error) error {
 	return t.db.change(ctx, func(ctx context.Context) error {

@@ -11,9 +11,9 @@ import (
 	"github.com/ebbdb/ebb"
 )
 
-// apiCallWithZeros calls a function with a context and otherwise zero values, a variadic one both
+// callWithZeros calls a function with a context and otherwise zero values, a variadic one both
 // with none and with one, and runs any iterator that it returns.
-func apiCallWithZeros(t *testing.T, name string, f reflect.Value) {
+func callWithZeros(t *testing.T, name string, f reflect.Value) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			t.Errorf("%s panics: %v", name, cause)
@@ -41,35 +41,35 @@ func apiCallWithZeros(t *testing.T, name string, f reflect.Value) {
 	}
 }
 
-func apiCallEveryMethod(t *testing.T, state string, receiver func() any) {
+func callEveryMethod(t *testing.T, state string, receiver func() any) {
 	for method := range reflect.TypeOf(receiver()).Methods() {
 		if r := receiver(); method.Name != "Step" { // which only tests have
-			apiCallWithZeros(t, fmt.Sprintf("%s of a %s %T", method.Name, state, r), reflect.ValueOf(r).Method(method.Index))
+			callWithZeros(t, fmt.Sprintf("%s of a %s %T", method.Name, state, r), reflect.ValueOf(r).Method(method.Index))
 		}
 	}
 }
 
 func TestZeroArgumentsNeverPanic(t *testing.T) {
-	for _, receiver := range []func(*apiDB) any{
-		func(db *apiDB) any { return db.DB },
-		func(db *apiDB) any { return db.NewBatch() },
-		func(db *apiDB) any { return db.NewBatch().Insert(db.plain(), apiP.Is(0), apiC.Is(0)) },
-		func(db *apiDB) any { return db.plain() },
-		func(db *apiDB) any { return db.plain().Scan() },
-		func(db *apiDB) any { return db.plain().Partition(apiP.Is(0)) },
+	for _, receiver := range []func(*memDB) any{
+		func(db *memDB) any { return db.DB },
+		func(db *memDB) any { return db.NewBatch() },
+		func(db *memDB) any { return db.NewBatch().Insert(db.plain(), colP.Is(0), colC.Is(0)) },
+		func(db *memDB) any { return db.plain() },
+		func(db *memDB) any { return db.plain().Scan() },
+		func(db *memDB) any { return db.plain().Partition(colP.Is(0)) },
 	} {
-		apiCallEveryMethod(t, "usable", func() any { return receiver(apiOpen(t)) })
-		apiCallEveryMethod(t, "closed", func() any {
-			db := apiOpen(t)
+		callEveryMethod(t, "usable", func() any { return receiver(openMemDB(t)) })
+		callEveryMethod(t, "closed", func() any {
+			db := openMemDB(t)
 			defer func() { db.must(db.Close()) }()
 			return receiver(db)
 		})
 	}
-	for _, column := range []any{apiV, ebb.Varint("x"), ebb.List("x", ebb.Int), ebb.Set("x", ebb.Decimal), ebb.Map("x", ebb.Inet, ebb.Blob)} {
-		apiCallEveryMethod(t, "usable", func() any { return column })
+	for _, column := range []any{colV, ebb.Varint("x"), ebb.List("x", ebb.Int), ebb.Set("x", ebb.Decimal), ebb.Map("x", ebb.Inet, ebb.Blob)} {
+		callEveryMethod(t, "usable", func() any { return column })
 	}
 	for i, f := range []any{ebb.Raw, ebb.Frozen[int], ebb.List[int], ebb.Set[int], ebb.Map[int, int], ebb.PartitionBy, ebb.Configure} {
-		apiCallWithZeros(t, fmt.Sprint("function ", i), reflect.ValueOf(f))
+		callWithZeros(t, fmt.Sprint("function ", i), reflect.ValueOf(f))
 	}
 }
 
@@ -77,12 +77,12 @@ func TestZeroValuesNeverPanic(t *testing.T) {
 	for _, zero := range []any{
 		ebb.Query{}, ebb.Write{}, ebb.Column[int]{}, ebb.ListColumn[int]{}, ebb.SetColumn[int]{}, ebb.MapColumn[int, int]{}, ebb.RawColumn{},
 	} {
-		apiCallEveryMethod(t, "zero", func() any { return zero })
+		callEveryMethod(t, "zero", func() any { return zero })
 	}
 	for _, zero := range []any{(*ebb.Row)(nil), new(ebb.Row), new(ebb.Cursor), new(ebb.Snapshot), new(ebb.TableMetrics)} {
-		apiCallEveryMethod(t, "zero", func() any { return zero })
+		callEveryMethod(t, "zero", func() any { return zero })
 	}
-	apiCallEveryMethod(t, "zero", func() any { return new(ebb.Batch) })
+	callEveryMethod(t, "zero", func() any { return new(ebb.Batch) })
 }
 
 func TestCloseAfterAFailedCallIsHarmless(t *testing.T) {
@@ -90,17 +90,17 @@ func TestCloseAfterAFailedCallIsHarmless(t *testing.T) {
 	if err := db.Close(); !errors.Is(err, ebb.ErrClosed) {
 		t.Errorf("closing no database: %v", err)
 	}
-	s, _ := apiOpen(t).Snapshot(nil)
+	s, _ := openMemDB(t).Snapshot(nil)
 	s.Close()
 }
 
 func TestATimeOfDayLiesWithinADay(t *testing.T) {
-	db, at := apiOpen(t), ebb.Time("at")
-	table, err := db.EnsureTable(t.Context(), "k.times", ebb.PartitionBy(apiP), ebb.Columns(at))
+	db, at := openMemDB(t), ebb.Time("at")
+	table, err := db.EnsureTable(t.Context(), "k.times", ebb.PartitionBy(colP), ebb.Columns(at))
 	db.must(err)
 	for d, valid := range map[time.Duration]bool{-1: false, 0: true, 24*time.Hour - 1: true, 24 * time.Hour: false} {
 		b := db.NewBatch()
-		if b.Insert(table, apiP.Is(0), at.Is(d)); errors.Is(b.Err(), ebb.ErrInvalid) == valid {
+		if b.Insert(table, colP.Is(0), at.Is(d)); errors.Is(b.Err(), ebb.ErrInvalid) == valid {
 			t.Errorf("%v: %v", d, b.Err())
 		}
 	}

@@ -11,9 +11,9 @@ import (
 
 // The race detector allocates, and empties pools at random.
 func TestHotPathsDoNotAllocate(t *testing.T) {
-	db, ctx := apiOpen(t), t.Context()
+	db, ctx := openMemDB(t), t.Context()
 	sensor, at, temp := ebb.Text("sensor"), ebb.Timestamp("at"), ebb.Double("temp")
-	table := db.create("t", ebb.PartitionBy(sensor), ebb.ClusterBy(at.Desc()), ebb.Columns(temp, apiV))
+	table := db.create("t", ebb.PartitionBy(sensor), ebb.ClusterBy(at.Desc()), ebb.Columns(temp, colV))
 	free := func(what string, work func()) {
 		t.Helper()
 		if allocs := testing.AllocsPerRun(1000, work); allocs > 0 { // the mean, rounded down
@@ -24,7 +24,7 @@ func TestHotPathsDoNotAllocate(t *testing.T) {
 	b, second := db.NewBatch(), int64(0)
 	insert := func() {
 		second++
-		b.Insert(table, sensor.Is("roof"), at.Is(time.Unix(second, 0)), temp.Is(21.5), apiV.Is("fine")).TTL(time.Hour)
+		b.Insert(table, sensor.Is("roof"), at.Is(time.Unix(second, 0)), temp.Is(21.5), colV.Is("fine")).TTL(time.Hour)
 		db.must(b.CommitNoSync(ctx))
 	}
 	var row ebb.Row
@@ -36,7 +36,7 @@ func TestHotPathsDoNotAllocate(t *testing.T) {
 			}
 		})
 		free("Rows from "+where, func() {
-			sum := apiSum(db, table.Partition(sensor.Is("roof"), at.Above(time.Unix(1, 0))).Limit(20), temp)
+			sum := sumOfRows(db, table.Partition(sensor.Is("roof"), at.Above(time.Unix(1, 0))).Limit(20), temp)
 			if sum != 20*25.5 {
 				t.Fatal("the rows are wrong")
 			}
@@ -50,11 +50,11 @@ func TestHotPathsDoNotAllocate(t *testing.T) {
 	reads("both")
 }
 
-// apiSum is a function of its own, since the compiler inlines no iterator in a closure that it has copied.
-func apiSum(db *apiDB, q ebb.Query, temp ebb.Column[float64]) (sum float64) {
+// sumOfRows is a function of its own, since the compiler inlines no iterator in a closure that it has copied.
+func sumOfRows(db *memDB, q ebb.Query, temp ebb.Column[float64]) (sum float64) {
 	for row, err := range q.Rows(db.t.Context()) {
 		db.must(err)
-		sum += temp.Get(row) + float64(len(apiV.Bytes(row)))
+		sum += temp.Get(row) + float64(len(colV.Bytes(row)))
 	}
 	return sum
 }

@@ -14,13 +14,13 @@ import (
 	"github.com/ebbdb/ebb/vfs"
 )
 
-var replSeeds = flag.Int("follower-seeds", 20, "how many seeds to simulate a follower with")
+var followerSeeds = flag.Int("follower-seeds", 20, "how many seeds to simulate a follower with")
 
-var replName, replPosition = ebb.Text("name"), ebb.Bigint("position")
+var colName, colPosition = ebb.Text("name"), ebb.Bigint("position")
 
-// replMachine is a database whose disk fails, or loses power, at random operations.
-type replMachine struct {
-	*replSimulation
+// machine is a database whose disk fails, or loses power, at random operations.
+type machine struct {
+	*followerSimulation
 	*ebb.DB
 	driver       schedule.Driver
 	sales, other *ebb.Table
@@ -29,15 +29,15 @@ type replMachine struct {
 	fuse        int      // operations until the next fault; negative for none
 }
 
-// replSimulation is a source and a follower that has nothing but the source's feed to go by.
-type replSimulation struct {
+// followerSimulation is a source and a follower that has nothing but the source's feed to go by.
+type followerSimulation struct {
 	t                *testing.T
 	random           *rand.Rand
-	clock            replClock
-	source, follower replMachine
+	clock            manualClock
+	source, follower machine
 }
 
-func (m *replMachine) hook(op faultfs.Op) error {
+func (m *machine) hook(op faultfs.Op) error {
 	if m.image != nil {
 		return faultfs.ErrInjected
 	}
@@ -59,7 +59,7 @@ func (m *replMachine) hook(op faultfs.Op) error {
 }
 
 // restart opens the database, through any faults on the way.
-func (m *replMachine) restart() {
+func (m *machine) restart() {
 	for {
 		if m.DB != nil {
 			m.check(m.Close())
@@ -72,10 +72,10 @@ func (m *replMachine) restart() {
 		m.DB, err = ebb.Open("db", ebb.WithFS(&m.driver), ebb.WithClock(m.clock.now),
 			ebb.WithLogLimit(16<<10), ebb.WithMemtableBudget(256<<10))
 		if err == nil {
-			m.sales, err = replTable(m.t.Context(), m.DB, "shop.sales", ebb.CDC(m == &m.source), ebb.PurgeWithin(time.Minute))
+			m.sales, err = salesTable(m.t.Context(), m.DB, "shop.sales", ebb.CDC(m == &m.source), ebb.PurgeWithin(time.Minute))
 		}
 		if err == nil {
-			m.other, err = m.EnsureTable(m.t.Context(), "local.positions", ebb.PartitionBy(replName), ebb.Columns(replPosition))
+			m.other, err = m.EnsureTable(m.t.Context(), "local.positions", ebb.PartitionBy(colName), ebb.Columns(colPosition))
 		}
 		if m.check(err) {
 			return
@@ -84,7 +84,7 @@ func (m *replMachine) restart() {
 }
 
 // check reports whether there was no error, and allows only those that a fault explains.
-func (m *replMachine) check(err error) bool {
+func (m *machine) check(err error) bool {
 	if err != nil && !errors.Is(err, faultfs.ErrInjected) {
 		m.t.Fatal(err)
 	}
@@ -92,7 +92,7 @@ func (m *replMachine) check(err error) bool {
 }
 
 // survive is like check, and restarts a machine that has lost power, and now and then one that has not.
-func (m *replMachine) survive(err error) bool {
+func (m *machine) survive(err error) bool {
 	if m.check(err); m.image == nil && (err == nil || m.random.IntN(2) == 0) {
 		return err == nil
 	}
@@ -103,7 +103,7 @@ func (m *replMachine) survive(err error) bool {
 	return false
 }
 
-func (m *replMachine) chore() {
+func (m *machine) chore() {
 	ctx := m.t.Context()
 	switch roll := m.random.IntN(20); roll {
 	case 0:
@@ -118,10 +118,10 @@ func (m *replMachine) chore() {
 	}
 }
 
-func (s *replSimulation) write() {
+func (s *followerSimulation) write() {
 	ctx, b := s.t.Context(), s.source.NewBatch()
-	if replScribble(s.random, b, s.source.sales); s.random.IntN(3) == 0 {
-		b.Insert(s.source.other, replName.Is("noise"), replPosition.Is(1))
+	if scribble(s.random, b, s.source.sales); s.random.IntN(3) == 0 {
+		b.Insert(s.source.other, colName.Is("noise"), colPosition.Is(1))
 	}
 	commit := b.Commit
 	if s.random.IntN(2) == 0 {
@@ -131,15 +131,15 @@ func (s *replSimulation) write() {
 }
 
 // position returns how far the follower has got, which it stores with the changes themselves.
-func (s *replSimulation) position() int64 {
+func (s *followerSimulation) position() int64 {
 	var row ebb.Row
-	_, err := s.follower.other.Get(s.t.Context(), &row, replName.Is("sales"))
-	replMust(s.t, err)
-	return replPosition.Get(&row)
+	_, err := s.follower.other.Get(s.t.Context(), &row, colName.Is("sales"))
+	noError(s.t, err)
+	return colPosition.Get(&row)
 }
 
 // follow applies up to n entries, and reports whether nothing went wrong.
-func (s *replSimulation) follow(n int) bool {
+func (s *followerSimulation) follow(n int) bool {
 	ctx, f, last := s.t.Context(), &s.follower, s.position()
 	for entry, err := range s.source.sales.Feed(ctx, last) {
 		if !s.source.survive(err) || entry.Truncated && !f.survive(f.sales.Truncate(ctx)) {
@@ -149,7 +149,7 @@ func (s *replSimulation) follow(n int) bool {
 			s.t.Fatalf("position %d follows %d", entry.Position, last)
 		}
 		b := f.NewBatch()
-		b.Insert(f.other, replName.Is("sales"), replPosition.Is(entry.Position))
+		b.Insert(f.other, colName.Is("sales"), colPosition.Is(entry.Position))
 		b.Import(entry.Changes)
 		if !f.survive(b.CommitNoSync(ctx)) {
 			return false
@@ -161,20 +161,20 @@ func (s *replSimulation) follow(n int) bool {
 	return true
 }
 
-func (s *replSimulation) acknowledge() bool {
+func (s *followerSimulation) acknowledge() bool {
 	position := s.position()
 	return s.follower.survive(s.follower.Sync(s.t.Context())) && s.source.survive(s.source.sales.Acknowledge(s.t.Context(), position))
 }
 
 // compare lets the follower catch up, and then wants it to equal its source.
-func (s *replSimulation) compare() {
+func (s *followerSimulation) compare() {
 	for caughtUp := false; !caughtUp; {
 		caughtUp = s.source.survive(s.source.Sync(s.t.Context())) && s.follow(-1)
 	}
-	replSame(s.t, replDump(s.t, s.follower.sales), replDump(s.t, s.source.sales))
+	requireSameRows(s.t, dumpSales(s.t, s.follower.sales), dumpSales(s.t, s.source.sales))
 }
 
-func (s *replSimulation) step() {
+func (s *followerSimulation) step() {
 	s.clock.advance(time.Duration(s.random.IntN(1000)) * time.Millisecond)
 	switch roll := s.random.IntN(100); {
 	case roll < 55:
@@ -195,11 +195,11 @@ func (s *replSimulation) step() {
 }
 
 func TestFollowerEqualsItsSourceThroughCrashes(t *testing.T) {
-	for seed := range *replSeeds {
+	for seed := range *followerSeeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			s := &replSimulation{t: t, random: rand.New(rand.NewPCG(uint64(seed), 7))}
-			for _, m := range []*replMachine{&s.source, &s.follower} {
-				*m = replMachine{replSimulation: s, disk: vfs.NewMem(), fuse: 1 + s.random.IntN(100)}
+			s := &followerSimulation{t: t, random: rand.New(rand.NewPCG(uint64(seed), 7))}
+			for _, m := range []*machine{&s.source, &s.follower} {
+				*m = machine{followerSimulation: s, disk: vfs.NewMem(), fuse: 1 + s.random.IntN(100)}
 				m.restart()
 				defer func() { m.check(m.Close()) }()
 			}

@@ -15,26 +15,26 @@ import (
 )
 
 var (
-	apiP, apiC, apiD = ebb.Int("p"), ebb.Int("c"), ebb.Int("d")
-	apiV, apiS, apiN = ebb.Text("v"), ebb.Text("s"), ebb.Bigint("n")
+	colP, colC, colD      = ebb.Int("p"), ebb.Int("c"), ebb.Int("d")
+	colV, colStatic, colN = ebb.Text("v"), ebb.Text("s"), ebb.Bigint("n")
 )
 
-// apiDB is a database in memory, on a clock that moves only when it is told to.
-type apiDB struct {
+// memDB is a database in memory, on a clock that moves only when it is told to.
+type memDB struct {
 	*ebb.DB
 	t      *testing.T
 	disk   *vfs.Mem
 	passed atomic.Int64
 }
 
-func apiOpen(t *testing.T) *apiDB {
-	db := &apiDB{t: t, disk: vfs.NewMem()}
+func openMemDB(t *testing.T) *memDB {
+	db := &memDB{t: t, disk: vfs.NewMem()}
 	db.open()
 	t.Cleanup(func() { _ = db.Close() }) // some tests have closed it
 	return db
 }
 
-func (db *apiDB) open() {
+func (db *memDB) open() {
 	db.t.Helper()
 	var err error
 	db.DB, err = ebb.Open("db", ebb.WithFS(db.disk),
@@ -42,16 +42,16 @@ func (db *apiDB) open() {
 	db.must(err)
 }
 
-func (db *apiDB) pass(d time.Duration) { db.passed.Add(int64(d)) }
+func (db *memDB) pass(d time.Duration) { db.passed.Add(int64(d)) }
 
-func (db *apiDB) reopen() {
+func (db *memDB) reopen() {
 	db.t.Helper()
 	db.must(db.Close())
 	db.open()
 }
 
 // crash reopens the database as a power cut would leave it, so that the log is replayed.
-func (db *apiDB) crash() {
+func (db *memDB) crash() {
 	db.t.Helper()
 	left := db.disk.Crash()
 	db.must(db.Close())
@@ -59,7 +59,7 @@ func (db *apiDB) crash() {
 	db.open()
 }
 
-func (db *apiDB) must(err error) {
+func (db *memDB) must(err error) {
 	if err != nil {
 		db.t.Helper()
 		db.t.Fatal(err)
@@ -67,14 +67,14 @@ func (db *apiDB) must(err error) {
 }
 
 // refuses requires an error of a kind, whose message has all the words.
-func (db *apiDB) refuses(what string, err, kind error, words ...string) {
+func (db *memDB) refuses(what string, err, kind error, words ...string) {
 	db.t.Helper()
 	if !errors.Is(err, kind) || slices.ContainsFunc(words, func(w string) bool { return !strings.Contains(err.Error(), w) }) {
 		db.t.Errorf("%s: got %.300v, want %v with %q", what, err, kind, words)
 	}
 }
 
-func (db *apiDB) create(name string, opts ...ebb.TableOption) *ebb.Table {
+func (db *memDB) create(name string, opts ...ebb.TableOption) *ebb.Table {
 	db.t.Helper()
 	table, err := db.EnsureTable(db.t.Context(), "api."+name, opts...)
 	db.must(err)
@@ -82,31 +82,31 @@ func (db *apiDB) create(name string, opts ...ebb.TableOption) *ebb.Table {
 }
 
 // plain creates the table "t", with the key (p, c), the static s and the columns v and n.
-func (db *apiDB) plain(opts ...ebb.TableOption) *ebb.Table {
+func (db *memDB) plain(opts ...ebb.TableOption) *ebb.Table {
 	db.t.Helper()
-	return db.create("t", append(opts, ebb.PartitionBy(apiP), ebb.ClusterBy(apiC), ebb.Statics(apiS), ebb.Columns(apiV, apiN))...)
+	return db.create("t", append(opts, ebb.PartitionBy(colP), ebb.ClusterBy(colC), ebb.Statics(colStatic), ebb.Columns(colV, colN))...)
 }
 
-func (db *apiDB) table(name string) *ebb.Table {
+func (db *memDB) table(name string) *ebb.Table {
 	db.t.Helper()
 	table, err := db.Table("api." + name)
 	db.must(err)
 	return table
 }
 
-func (db *apiDB) write(fill func(*ebb.Batch)) {
+func (db *memDB) write(fill func(*ebb.Batch)) {
 	db.t.Helper()
 	b := db.NewBatch()
 	fill(b)
 	db.must(b.Commit(db.t.Context()))
 }
 
-func (db *apiDB) insert(table *ebb.Table, values ...ebb.Value) {
+func (db *memDB) insert(table *ebb.Table, values ...ebb.Value) {
 	db.t.Helper()
 	db.write(func(b *ebb.Batch) { b.Insert(table, values...) })
 }
 
-func (db *apiDB) get(table *ebb.Table, key ...ebb.Value) *ebb.Row {
+func (db *memDB) get(table *ebb.Table, key ...ebb.Value) *ebb.Row {
 	db.t.Helper()
 	row := new(ebb.Row)
 	found, err := table.Get(db.t.Context(), row, key...)
@@ -118,7 +118,7 @@ func (db *apiDB) get(table *ebb.Table, key ...ebb.Value) *ebb.Row {
 
 // everywhere runs check with the data in each place that it passes through. Tables must be looked
 // up anew each time.
-func (db *apiDB) everywhere(check func()) {
+func (db *memDB) everywhere(check func()) {
 	db.t.Helper()
 	stage := "as written"
 	defer func() {
@@ -145,8 +145,8 @@ func (db *apiDB) everywhere(check func()) {
 	}
 }
 
-// apiRead returns what show makes of each row of a query.
-func apiRead[T any](db *apiDB, q ebb.Query, show func(*ebb.Row) T) (all []T) {
+// readRows returns what show makes of each row of a query.
+func readRows[T any](db *memDB, q ebb.Query, show func(*ebb.Row) T) (all []T) {
 	db.t.Helper()
 	for row, err := range q.Rows(db.t.Context()) {
 		db.must(err)
@@ -155,8 +155,8 @@ func apiRead[T any](db *apiDB, q ebb.Query, show func(*ebb.Row) T) (all []T) {
 	return all
 }
 
-// apiFailure returns the error that ends a query.
-func apiFailure(db *apiDB, q ebb.Query) error {
+// queryFailure returns the error that ends a query.
+func queryFailure(db *memDB, q ebb.Query) error {
 	for _, err := range q.Rows(db.t.Context()) {
 		if err != nil {
 			return err
@@ -165,7 +165,7 @@ func apiFailure(db *apiDB, q ebb.Query) error {
 	return nil
 }
 
-func apiEqual[T comparable](t *testing.T, what string, got, want []T) {
+func requireEqual[T comparable](t *testing.T, what string, got, want []T) {
 	t.Helper()
 	for i := range max(len(got), len(want)) {
 		if i >= len(got) || i >= len(want) || got[i] != want[i] {
@@ -175,30 +175,30 @@ func apiEqual[T comparable](t *testing.T, what string, got, want []T) {
 	}
 }
 
-// apiPrints requires that values print as want does.
-func apiPrints(t *testing.T, want string, values ...any) {
+// requirePrints requires that values print as want does.
+func requirePrints(t *testing.T, want string, values ...any) {
 	t.Helper()
 	if got := strings.TrimSuffix(fmt.Sprintln(values...), "\n"); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
-func apiReversed[T any](s []T) []T {
+func reversed[T any](s []T) []T {
 	s = slices.Clone(s)
 	slices.Reverse(s)
 	return s
 }
 
-// apiChunks sets the codec, or with "" none, and chunks of 1 KiB.
-func apiChunks(class string) ebb.TableOption {
+// smallChunks sets the codec, or with "" none, and chunks of 1 KiB.
+func smallChunks(class string) ebb.TableOption {
 	return ebb.Configure(func(o *schema.Options) { o.Compression = schema.Compression{Class: class, ChunkKB: 1} })
 }
 
-// apiUncompacted leaves a table's files as they were flushed, until a test compacts them.
-var apiUncompacted = ebb.Compaction("SizeTieredCompactionStrategy", map[string]string{"enabled": "false"})
+// uncompacted leaves a table's files as they were flushed, until a test compacts them.
+var uncompacted = ebb.Compaction("SizeTieredCompactionStrategy", map[string]string{"enabled": "false"})
 
-// apiEachCodec runs a test without compression and with it.
-func apiEachCodec(t *testing.T, test func(*apiDB, ebb.TableOption)) {
-	t.Run("plain", func(t *testing.T) { test(apiOpen(t), apiChunks("")) })
-	t.Run("lz4", func(t *testing.T) { test(apiOpen(t), apiChunks("LZ4Compressor")) })
+// withEachCodec runs a test without compression and with it.
+func withEachCodec(t *testing.T, test func(*memDB, ebb.TableOption)) {
+	t.Run("plain", func(t *testing.T) { test(openMemDB(t), smallChunks("")) })
+	t.Run("lz4", func(t *testing.T) { test(openMemDB(t), smallChunks("LZ4Compressor")) })
 }

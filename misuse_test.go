@@ -15,55 +15,55 @@ import (
 	"github.com/ebbdb/ebb/schema"
 )
 
-// apiRefusesWrite requires that a mistake spoils its whole batch, and leaves the batch fit to use.
-func apiRefusesWrite(db *apiDB, name string, kind error, mistake func(*ebb.Batch)) {
+// refusesWrite requires that a mistake spoils its whole batch, and leaves the batch fit to use.
+func refusesWrite(db *memDB, name string, kind error, mistake func(*ebb.Batch)) {
 	db.t.Helper()
 	table, b := db.table("t"), db.NewBatch()
 	logged := db.Metrics().LogBytesWritten
-	b.Insert(table, apiP.Is(0), apiC.Is(0), apiV.Is("before"))
+	b.Insert(table, colP.Is(0), colC.Is(0), colV.Is("before"))
 	mistake(b)
-	b.Insert(table, apiP.Is(0), apiC.Is(1), apiV.Is("after"))
+	b.Insert(table, colP.Is(0), colC.Is(1), colV.Is("after"))
 	db.refuses(name, b.Err(), kind)
 	db.refuses(name, b.Commit(db.t.Context()), kind)
 	db.must(b.Commit(db.t.Context()))
-	if m := db.Metrics(); m.LogBytesWritten != logged || len(apiRead(db, table.Scan(), apiC.Get)) > 0 {
+	if m := db.Metrics(); m.LogBytesWritten != logged || len(readRows(db, table.Scan(), colC.Get)) > 0 {
 		db.t.Fatalf("%s: something was written", name)
 	}
 }
 
 func TestMistakenWriteSpoilsItsBatch(t *testing.T) {
-	db := apiOpen(t)
-	table, foreign := db.plain(), apiOpen(t).plain()
-	p, c := apiP.Is(0), apiC.Is(0)
+	db := openMemDB(t)
+	table, foreign := db.plain(), openMemDB(t).plain()
+	p, c := colP.Is(0), colC.Is(0)
 	for name, values := range map[string][]ebb.Value{
 		"no values":          nil,
-		"no partition key":   {c, apiV.Is("v")},
-		"no clustering":      {p, apiV.Is("v")},
-		"a null key":         {p, apiC.Null()},
-		"a key twice":        {p, c, apiC.Is(1)},
-		"a column twice":     {p, c, apiV.Is("a"), apiV.Is("b")},
-		"an unknown column":  {p, c, apiD.Is(1)},
+		"no partition key":   {c, colV.Is("v")},
+		"no clustering":      {p, colV.Is("v")},
+		"a null key":         {p, colC.Null()},
+		"a key twice":        {p, c, colC.Is(1)},
+		"a column twice":     {p, c, colV.Is("a"), colV.Is("b")},
+		"an unknown column":  {p, c, colD.Is(1)},
 		"the wrong type":     {p, c, ebb.Blob("v").Is(nil)},
-		"a bound":            {p, apiC.Above(0), apiV.Is("v")},
-		"a bound on a value": {p, c, apiV.Above("v")},
-		"bad UTF-8":          {p, c, apiV.Is("\xff")},
+		"a bound":            {p, colC.Above(0), colV.Is("v")},
+		"a bound on a value": {p, c, colV.Above("v")},
+		"bad UTF-8":          {p, c, colV.Is("\xff")},
 		"a zero value":       {p, c, {}},
 		"a zero column":      {p, c, ebb.Column[string]{}.Is("v")},
 		"the wrong size":     {p, c, ebb.Raw("n", schema.Type{Kind: schema.Bigint}).Is([]byte{1})},
 		"an element of text": {p, c, ebb.Raw("v", schema.Type{Kind: schema.Text}).Put([]byte("k"), []byte("v"))},
 	} {
-		apiRefusesWrite(db, "inserting "+name, ebb.ErrInvalid, func(b *ebb.Batch) { b.Insert(table, values...) })
-		apiRefusesWrite(db, "updating "+name, ebb.ErrInvalid, func(b *ebb.Batch) { b.Update(table, values...) })
+		refusesWrite(db, "inserting "+name, ebb.ErrInvalid, func(b *ebb.Batch) { b.Insert(table, values...) })
+		refusesWrite(db, "updating "+name, ebb.ErrInvalid, func(b *ebb.Batch) { b.Update(table, values...) })
 	}
 	for name, mistake := range map[string]func(*ebb.Batch){
 		"a nil table":            func(b *ebb.Batch) { b.Insert(nil, p, c) },
 		"a zero table":           func(b *ebb.Batch) { b.Insert(&ebb.Table{}, p, c) },
 		"another's table":        func(b *ebb.Batch) { b.Insert(foreign, p, c) },
 		"deleting everything":    func(b *ebb.Batch) { b.Delete(table) },
-		"deleting by a value":    func(b *ebb.Batch) { b.Delete(table, p, c, apiV.Is("v")) },
-		"deleting partitions":    func(b *ebb.Batch) { b.Delete(table, apiP.Above(0)) },
-		"two lower bounds":       func(b *ebb.Batch) { b.Delete(table, p, apiC.Above(0), apiC.AtLeast(1)) },
-		"a column of a range":    func(b *ebb.Batch) { b.Delete(table, p, apiC.Above(0), apiV.Null()) },
+		"deleting by a value":    func(b *ebb.Batch) { b.Delete(table, p, c, colV.Is("v")) },
+		"deleting partitions":    func(b *ebb.Batch) { b.Delete(table, colP.Above(0)) },
+		"two lower bounds":       func(b *ebb.Batch) { b.Delete(table, p, colC.Above(0), colC.AtLeast(1)) },
+		"a column of a range":    func(b *ebb.Batch) { b.Delete(table, p, colC.Above(0), colV.Null()) },
 		"a negative TTL":         func(b *ebb.Batch) { b.Insert(table, p, c).TTL(-1) },
 		"a long TTL":             func(b *ebb.Batch) { b.Insert(table, p, c).TTL(ebb.MaxTTL + 1) },
 		"a far expiry":           func(b *ebb.Batch) { b.Insert(table, p, c).ExpireAt(db.Now().AddDate(21, 0, 0)) },
@@ -71,12 +71,12 @@ func TestMistakenWriteSpoilsItsBatch(t *testing.T) {
 		"a TTL that comes late":  func(b *ebb.Batch) { w := b.Insert(table, p, c); b.Insert(table, p, c); w.TTL(time.Hour) },
 		"changes that are empty": func(b *ebb.Batch) { b.Import(nil) },
 	} {
-		apiRefusesWrite(db, name, ebb.ErrInvalid, mistake)
+		refusesWrite(db, name, ebb.ErrInvalid, mistake)
 	}
 }
 
 func TestValueThatItsTypeLacksIsRefused(t *testing.T) {
-	db := apiOpen(t)
+	db := openMemDB(t)
 	table := db.plain()
 	ascii, date, id := ebb.ASCII("ascii"), ebb.Date("date"), ebb.TimeUUID("id")
 	span, inet, varint, exact := ebb.Duration("span"), ebb.Inet("inet"), ebb.Varint("varint"), ebb.Decimal("exact")
@@ -94,35 +94,35 @@ func TestValueThatItsTypeLacksIsRefused(t *testing.T) {
 		"a bad element":   texts.Append("fine", "\xff"),
 		"a nil element":   numbers.Remove(nil),
 	} {
-		apiRefusesWrite(db, name, ebb.ErrInvalid, func(b *ebb.Batch) { b.Insert(table, apiP.Is(0), apiC.Is(0), value) })
+		refusesWrite(db, name, ebb.ErrInvalid, func(b *ebb.Batch) { b.Insert(table, colP.Is(0), colC.Is(0), value) })
 	}
 }
 
 func TestOversizeKeyOrBatchIsRefused(t *testing.T) {
-	db := apiOpen(t)
-	table, keyed := db.plain(), db.create("keyed", ebb.PartitionBy(apiS), ebb.ClusterBy(apiV))
+	db := openMemDB(t)
+	table, keyed := db.plain(), db.create("keyed", ebb.PartitionBy(colStatic), ebb.ClusterBy(colV))
 	long := strings.Repeat("x", ebb.MaxKeySize+1)
-	apiRefusesWrite(db, "an empty key", ebb.ErrInvalid, func(b *ebb.Batch) { b.Insert(keyed, apiS.Is(""), apiV.Is("v")) })
-	for _, key := range [][]ebb.Value{{apiS.Is(long), apiV.Is("v")}, {apiS.Is("s"), apiV.Is(long)}} {
-		apiRefusesWrite(db, "a long key", ebb.ErrTooLarge, func(b *ebb.Batch) {
-			b.Insert(keyed, apiS.Is("s"), apiV.Is("v"))
+	refusesWrite(db, "an empty key", ebb.ErrInvalid, func(b *ebb.Batch) { b.Insert(keyed, colStatic.Is(""), colV.Is("v")) })
+	for _, key := range [][]ebb.Value{{colStatic.Is(long), colV.Is("v")}, {colStatic.Is("s"), colV.Is(long)}} {
+		refusesWrite(db, "a long key", ebb.ErrTooLarge, func(b *ebb.Batch) {
+			b.Insert(keyed, colStatic.Is("s"), colV.Is("v"))
 			b.Insert(keyed, key...)
 		})
-		db.refuses("reading a long key", apiFailure(db, keyed.Partition(key...)), ebb.ErrTooLarge)
+		db.refuses("reading a long key", queryFailure(db, keyed.Partition(key...)), ebb.ErrTooLarge)
 	}
-	apiRefusesWrite(db, "a large batch", ebb.ErrTooLarge, func(b *ebb.Batch) {
+	refusesWrite(db, "a large batch", ebb.ErrTooLarge, func(b *ebb.Batch) {
 		for c := range int32(ebb.MaxBatchSize / ebb.MaxKeySize) {
-			b.Insert(table, apiP.Is(0), apiC.Is(c), apiV.Is(long))
+			b.Insert(table, colP.Is(0), colC.Is(c), colV.Is(long))
 		}
 	})
 }
 
 func TestMistakenQueryFailsHoweverItIsRun(t *testing.T) {
-	db := apiOpen(t)
-	table, other := db.plain(), db.create("other", ebb.PartitionBy(apiP))
-	p := apiP.Is(0)
-	db.insert(table, p, apiC.Is(0), apiV.Is("v"))
-	position := db.get(table, p, apiC.Is(0)).Position()
+	db := openMemDB(t)
+	table, other := db.plain(), db.create("other", ebb.PartitionBy(colP))
+	p := colP.Is(0)
+	db.insert(table, p, colC.Is(0), colV.Is("v"))
+	position := db.get(table, p, colC.Is(0)).Position()
 	ofOther, err := db.Snapshot(other)
 	db.must(err)
 	defer ofOther.Close()
@@ -132,26 +132,26 @@ func TestMistakenQueryFailsHoweverItIsRun(t *testing.T) {
 		"a zero table":             new(ebb.Table).Partition(p),
 		"no key":                   table.Partition(),
 		"a zero value":             table.Partition(ebb.Value{}),
-		"a null key":               table.Partition(apiP.Null()),
+		"a null key":               table.Partition(colP.Null()),
 		"the wrong type":           table.Partition(ebb.Text("p").Is("0")),
-		"a range of partitions":    table.Partition(apiP.Above(0)),
-		"a filter":                 table.Partition(p, apiV.Is("v")),
+		"a range of partitions":    table.Partition(colP.Above(0)),
+		"a filter":                 table.Partition(p, colV.Is("v")),
 		"a scan of a partition":    table.Scan(p),
 		"a limit of 0":             table.Scan().Limit(0),
 		"a negative limit":         table.Scan().PerPartitionLimit(-1),
 		"tokens of a partition":    table.Partition(p).Tokens(0, 1),
 		"selecting nil":            table.Scan().Select(nil),
-		"selecting the unknown":    table.Scan().Select(apiD),
-		"seeking a bound":          table.Partition(p).Seek(apiC.Above(0)),
-		"seeking no partition":     table.Scan().Seek(apiC.Is(0)),
-		"seeking elsewhere":        table.Partition(p).Seek(apiP.Is(1)),
+		"selecting the unknown":    table.Scan().Select(colD),
+		"seeking a bound":          table.Partition(p).Seek(colC.Above(0)),
+		"seeking no partition":     table.Scan().Seek(colC.Is(0)),
+		"seeking elsewhere":        table.Partition(p).Seek(colP.Is(1)),
 		"half a position":          table.Scan().Resume(position[:len(position)/2]),
 		"another table's position": other.Scan().Resume(position),
 		"another table's snapshot": table.Scan().At(ofOther),
 	} {
 		_, err := q.First(t.Context(), new(ebb.Row))
 		db.refuses("First with "+name, err, ebb.ErrInvalid)
-		db.refuses("Rows with "+name, apiFailure(db, q), ebb.ErrInvalid)
+		db.refuses("Rows with "+name, queryFailure(db, q), ebb.ErrInvalid)
 		if c := q.Cursor(t.Context()); c.Next() {
 			t.Errorf("a cursor with %s has a row", name)
 		} else {
@@ -160,65 +160,65 @@ func TestMistakenQueryFailsHoweverItIsRun(t *testing.T) {
 	}
 	_, err = table.Get(t.Context(), new(ebb.Row), p)
 	db.refuses("Get with half a key", err, ebb.ErrInvalid)
-	_, err = table.Get(t.Context(), nil, p, apiC.Is(0))
+	_, err = table.Get(t.Context(), nil, p, colC.Is(0))
 	db.refuses("Get into nil", err, ebb.ErrInvalid)
 	db.refuses("Modify with no function", table.Partition(p).Modify(t.Context(), nil), ebb.ErrInvalid)
 	db.refuses("Modify of a scan", table.Scan().Modify(t.Context(), func(*ebb.Snapshot, *ebb.Batch) error { return nil }), ebb.ErrInvalid)
 }
 
 func TestReadingTheWrongColumnEndsTheQuery(t *testing.T) {
-	db := apiOpen(t)
+	db := openMemDB(t)
 	table := db.plain()
-	db.insert(table, apiP.Is(0), apiC.Is(0), apiN.Is(1))
+	db.insert(table, colP.Is(0), colC.Is(0), colN.Is(1))
 	db.everywhere(func() {
-		for _, wrong := range []ebb.Column[int32]{apiD, ebb.Int("n"), {}} {
+		for _, wrong := range []ebb.Column[int32]{colD, ebb.Int("n"), {}} {
 			var last error
 			for row, err := range db.table("t").Scan().Rows(t.Context()) {
 				last = err
-				apiPrints(t, "0", wrong.Get(row))
+				requirePrints(t, "0", wrong.Get(row))
 			}
 			db.refuses("the query", last, ebb.ErrInvalid, wrong.Name())
-			row := db.get(db.table("t"), apiP.Is(0), apiC.Is(0))
+			row := db.get(db.table("t"), colP.Is(0), colC.Is(0))
 			wrong.Get(row)
 			db.refuses("the row", row.Err(), ebb.ErrInvalid, wrong.Name())
 		}
 	})
 }
 
-// apiUses returns the outcome of every way to use a table.
-func apiUses(ctx context.Context, db *apiDB, table *ebb.Table) map[string]error {
+// everyUse returns the outcome of every way to use a table.
+func everyUse(ctx context.Context, db *memDB, table *ebb.Table) map[string]error {
 	b := db.NewBatch()
-	b.Insert(table, apiP.Is(0), apiC.Is(1))
-	_, get := table.Get(ctx, new(ebb.Row), apiP.Is(0), apiC.Is(0))
+	b.Insert(table, colP.Is(0), colC.Is(1))
+	_, get := table.Get(ctx, new(ebb.Row), colP.Is(0), colC.Is(0))
 	_, snapshot := db.Snapshot(table)
 	return map[string]error{
-		"Commit": b.Commit(ctx), "Get": get, "Snapshot": snapshot, "Rows": apiFailure(db, table.Scan()),
-		"Modify": apiModify(ctx, table, func(int64) int64 { return 1 }),
-		"Alter":  table.Alter(ctx, ebb.Grace(0)), "DropColumns": table.DropColumns(ctx, apiV),
+		"Commit": b.Commit(ctx), "Get": get, "Snapshot": snapshot, "Rows": queryFailure(db, table.Scan()),
+		"Modify": modifyCount(ctx, table, func(int64) int64 { return 1 }),
+		"Alter":  table.Alter(ctx, ebb.Grace(0)), "DropColumns": table.DropColumns(ctx, colV),
 		"Flush": table.Flush(ctx), "Compact": table.Compact(ctx), "Purge": table.Purge(ctx),
 		"Truncate": table.Truncate(ctx), "Drop": table.Drop(ctx),
 	}
 }
 
 func TestUseAfterCloseFails(t *testing.T) {
-	db, ctx := apiOpen(t), t.Context()
+	db, ctx := openMemDB(t), t.Context()
 	table := db.plain()
-	db.insert(table, apiP.Is(0), apiC.Is(0), apiV.Is("kept"))
-	row := db.get(table, apiP.Is(0), apiC.Is(0))
+	db.insert(table, colP.Is(0), colC.Is(0), colV.Is("kept"))
+	row := db.get(table, colP.Is(0), colC.Is(0))
 	closed, err := db.Snapshot()
 	db.must(err)
 	closed.Close()
 	closed.Close()
-	db.refuses("a closed snapshot", apiFailure(db, table.Scan().At(closed)), ebb.ErrClosed)
+	db.refuses("a closed snapshot", queryFailure(db, table.Scan().At(closed)), ebb.ErrClosed)
 	open, err := db.Snapshot()
 	db.must(err)
 	defer open.Close()
 
 	db.must(db.Close())
-	uses := apiUses(ctx, db, table)
+	uses := everyUse(ctx, db, table)
 	_, uses["Table"] = db.Table("api.t")
-	_, uses["EnsureTable"] = db.EnsureTable(ctx, "api.new", ebb.PartitionBy(apiP))
-	uses["an open snapshot"] = apiFailure(db, table.Scan().At(open))
+	_, uses["EnsureTable"] = db.EnsureTable(ctx, "api.new", ebb.PartitionBy(colP))
+	uses["an open snapshot"] = queryFailure(db, table.Scan().At(open))
 	for name, use := range map[string]func(context.Context) error{
 		"Sync": db.Sync, "Flush": db.Flush, "Compact": db.Compact, "Purge": db.Purge, "WaitIdle": db.WaitIdle, "Verify": db.Verify,
 	} {
@@ -227,24 +227,24 @@ func TestUseAfterCloseFails(t *testing.T) {
 	for name, err := range uses {
 		db.refuses(name, err, ebb.ErrClosed)
 	}
-	apiPrints(t, "kept api.t", apiV.Get(row), db.Metrics().Tables[0].Name)
+	requirePrints(t, "kept api.t", colV.Get(row), db.Metrics().Tables[0].Name)
 	db.open()
-	apiPrints(t, "[kept]", apiRead(db, db.table("t").Scan(), apiV.Get))
+	requirePrints(t, "[kept]", readRows(db, db.table("t").Scan(), colV.Get))
 }
 
 func TestDroppedTableDoesNotReachItsNamesake(t *testing.T) {
-	db := apiOpen(t)
+	db := openMemDB(t)
 	dropped := db.plain()
 	db.must(dropped.Drop(t.Context()))
-	db.insert(db.plain(), apiP.Is(0), apiC.Is(0), apiV.Is("kept"))
-	for name, err := range apiUses(t.Context(), db, dropped) {
+	db.insert(db.plain(), colP.Is(0), colC.Is(0), colV.Is("kept"))
+	for name, err := range everyUse(t.Context(), db, dropped) {
 		db.refuses(name, err, ebb.ErrNotFound)
 	}
-	apiPrints(t, "[kept]", apiRead(db, db.table("t").Scan(), apiV.Get))
+	requirePrints(t, "[kept]", readRows(db, db.table("t").Scan(), colV.Get))
 }
 
 func TestBadOptionsOpenNothing(t *testing.T) {
-	db := apiOpen(t)
+	db := openMemDB(t)
 	for name, option := range map[string]ebb.Option{
 		"file system": ebb.WithFS(nil), "clock": ebb.WithClock(nil), "logger": ebb.WithLogger(nil),
 		"memtable": ebb.WithMemtableBudget(0), "cache": ebb.WithCacheSize(-1), "log": ebb.WithLogLimit(0), "feed": ebb.WithFeedLimit(0),

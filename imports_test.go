@@ -6,10 +6,10 @@ import (
 	"testing"
 )
 
-const apiModule = "github.com/ebbdb/ebb"
+const modulePath = "github.com/ebbdb/ebb"
 
-// apiGoList returns the lines that "go list" prints.
-func apiGoList(t *testing.T, args ...string) []string {
+// goList returns the lines that "go list" prints.
+func goList(t *testing.T, args ...string) []string {
 	t.Helper()
 	out, err := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...).Output()
 	if err != nil || len(out) == 0 {
@@ -19,10 +19,10 @@ func apiGoList(t *testing.T, args ...string) []string {
 }
 
 func TestRootLinksNoAdapter(t *testing.T) {
-	for _, path := range apiGoList(t, "-deps", ".") {
+	for _, path := range goList(t, "-deps", ".") {
 		for _, banned := range []string{
 			"google.golang.org/grpc", "google.golang.org/protobuf", "github.com/hashicorp/go-plugin", "github.com/prometheus",
-			apiModule + "/cql", apiModule + "/metrics", apiModule + "/plugins",
+			modulePath + "/cql", modulePath + "/metrics", modulePath + "/plugins",
 		} {
 			if strings.HasPrefix(path, banned) {
 				t.Errorf("the root package links %s", path)
@@ -33,8 +33,8 @@ func TestRootLinksNoAdapter(t *testing.T) {
 
 func TestAdaptersUseOnlyWhatAnyProgramCould(t *testing.T) {
 	const format = `{{range .Imports}}{{$.ImportPath}} imports {{.}}{{"\n"}}{{end}}`
-	for _, line := range apiGoList(t, "-f", format, "./cql/...", "./metrics/...", "./plugins/...") {
-		if strings.Contains(line, " imports "+apiModule+"/internal") {
+	for _, line := range goList(t, "-f", format, "./cql/...", "./metrics/...", "./plugins/...") {
+		if strings.Contains(line, " imports "+modulePath+"/internal") {
 			t.Error(line)
 		}
 	}

@@ -28,7 +28,6 @@ import (
 )
 
 // The columns of a rig's tables: PRIMARY KEY (p, c).
-var colP, colC, colV = ebb.Int("p"), ebb.Int("c"), ebb.Text("v")
 
 const (
 	rigDir   = "db"

@@ -1,0 +1,52 @@
+package ebb
+
+import (
+	"context"
+
+	"github.com/ebbdb/ebb/internal/work/commit"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// modification is the partition that a read-modify-write may write to.
+type modification struct {
+	table     uint32
+	partition []byte
+}
+
+// Modify reads and writes the query's partition atomically. It calls modify once, while all other
+// writes to the partition wait, and commits b unless modify returns an error.
+//
+// Read with [Query.At] of s, which has the table. The batch may write only to that partition, and
+// its timestamp lies above all that was read, so it takes effect whatever clocks wrote before.
+// Neither s nor b may be used after modify returns.
+func (q Query) Modify(ctx context.Context, modify func(s *Snapshot, b *Batch) error) error {
+	if q.err != nil {
+		return q.err
+	}
+	if q.table == nil || q.scan || modify == nil {
+		return invalid("Modify needs a query of one partition, and a function")
+	}
+	db := q.table.db
+	partition, _ := q.keys.copyTo(new([]byte))
+	lock, err := db.pipeline.Lock(ctx, q.table.tree.ID, schema.Token(partition))
+	if err != nil {
+		return err
+	}
+	defer db.pipeline.Unlock(lock)
+	s, err := db.Snapshot(q.table)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	b := db.NewBatch()
+	s.lock, b.modify = lock, &modification{table: q.table.tree.ID, partition: partition}
+	if err := modify(s, b); err != nil {
+		return err
+	}
+	if s.Close(); b.err == nil && b.Size() == 0 && !db.opts.noSync && !db.opts.readOnly {
+		// The caller acts on what it read, which a crash must then not undo.
+		db.pipeline.Unlock(lock)
+		return db.log.Sync(ctx, db.log.End())
+	}
+	return b.commit(ctx, commit.Options{Sync: true, Lock: lock})
+}
