@@ -70,7 +70,7 @@ func (db *DB) open() error {
 		CacheSize: o.cacheSize, OpenFiles: o.openFiles - reservedFiles, Codecs: o.codecs,
 	})
 	db.rowCache = read.NewRowCache(o.cacheSize, store.Reserve)
-	db.forest = tree.NewForest(m, store, db.clock, db.scheduler)
+	db.forest = tree.NewForest(m, store, db.clock, db.scheduler, schedule.SwitchedOff(o.fs))
 	feeds, err := feed.Open(feed.Config{FS: o.fs, Dir: db.path(feedsDir), Forest: db.forest, Clock: db.clock, Limit: o.feedLimit})
 	if err != nil {
 		return err

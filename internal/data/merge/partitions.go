@@ -1,6 +1,9 @@
 package merge
 
-import "github.com/ebbdb/ebb/internal/data/row"
+import (
+	"github.com/ebbdb/ebb/internal/base/shortcut"
+	"github.com/ebbdb/ebb/internal/data/row"
+)
 
 // Partitions merges whole sources, and is one itself. Add the sources before the first call.
 type Partitions struct {
@@ -23,6 +26,9 @@ func (m *Partitions) Reset() {
 	m.heap, m.current, m.err = m.heap[:0], m.current[:0], nil
 	m.rows.Reset(row.Slice{})
 }
+
+// SwitchOff sets the shortcuts that merges do without.
+func (m *Partitions) SwitchOff(off shortcut.Set) { m.rows.SwitchOff(off) }
 
 // Add adds a source that has no token below first. It is not touched until the merge gets there.
 func (m *Partitions) Add(source row.Source, first int64) {

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/row"
 )
 
@@ -24,6 +25,9 @@ type Rows struct {
 	ranged   bool      // some input has shown a range deletion
 	versions Versions
 	err      error
+
+	off   shortcut.Set
+	order orderCheck
 }
 
 type input struct {
@@ -39,7 +43,13 @@ func (m *Rows) Reset(s row.Slice) {
 	m.slice, m.deletion = s, row.Stamp{}
 	m.inputs, m.queue, m.taken = m.inputs[:0], m.queue[:0], m.taken[:0]
 	m.open, m.reopen, m.ranged, m.err = row.Stamp{}, false, false, nil
+	// The path for range deletions is the general one, and takes no shortcut.
+	m.ranged = m.off.Has(shortcut.PassThrough)
+	m.order.started = false
 }
+
+// SwitchOff sets the shortcuts that merges do without, from the next Reset on.
+func (m *Rows) SwitchOff(off shortcut.Set) { m.off = off }
 
 // Delete sets the deletion of the whole partition.
 func (m *Rows) Delete(deletion row.Stamp) { m.deletion = deletion }
@@ -87,7 +97,7 @@ func (m *Rows) Next() *row.Row {
 			if m.deletion.Kind != row.None {
 				r.Cover(m.deletion)
 			}
-			return r
+			return m.checked(r)
 		}
 		m.place(m.taken[0], r)
 	} else {
@@ -99,7 +109,7 @@ func (m *Rows) Next() *row.Row {
 	if !m.openFront() {
 		return nil
 	}
-	return m.take()
+	return m.checked(m.take())
 }
 
 // NextBlock returns the next rows at once if they are a block of one source that nothing else
@@ -219,7 +229,7 @@ func (m *Rows) take() *row.Row {
 func (m *Rows) stillOpen(r *row.Row) row.Stamp {
 	// Where no taken input starts or ends a range, counting theirs too changes nothing.
 	edge := r.Before != r.After || len(m.taken) > 1
-	if m.reopen || edge {
+	if m.reopen || edge || m.off.Has(shortcut.PassThrough) {
 		m.open = row.Stamp{}
 		for _, i := range m.queue {
 			m.open = row.Max(m.open, m.inputs[i].open)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ebbdb/ebb/internal/base/clock"
 	"github.com/ebbdb/ebb/internal/base/fault"
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/catalog"
 	"github.com/ebbdb/ebb/internal/policy/purge"
 	"github.com/ebbdb/ebb/internal/state/manifest"
@@ -26,6 +27,7 @@ type Forest struct {
 	store    *sstable.Store
 	clock    *clock.Clock
 	watcher  Watcher
+	off      shortcut.Set
 	tables   atomic.Pointer[tables]
 	lastFile atomic.Uint64
 	fileSets atomic.Uint64
@@ -56,8 +58,8 @@ type Watcher interface {
 }
 
 // NewForest returns the trees that m records.
-func NewForest(m *manifest.Manifest, store *sstable.Store, c *clock.Clock, w Watcher) *Forest {
-	f := &Forest{store: store, clock: c, manifest: m, watcher: w}
+func NewForest(m *manifest.Manifest, store *sstable.Store, c *clock.Clock, w Watcher, off shortcut.Set) *Forest {
+	f := &Forest{store: store, clock: c, manifest: m, watcher: w, off: off}
 	f.tables.Store(&tables{schema: &schema.Schema{}})
 	f.lastFile.Store(m.LastFile)
 	f.logStart.Store(uint64(m.LogStart))
@@ -91,6 +93,9 @@ func (f *Forest) Trees() []*Tree { return f.tables.Load().all }
 
 // Store returns the directory of SSTables.
 func (f *Forest) Store() *sstable.Store { return f.store }
+
+// Off returns the shortcuts that a test has switched off.
+func (f *Forest) Off() shortcut.Set { return f.off }
 
 // NewFileID returns an id for a new SSTable.
 func (f *Forest) NewFileID() uint64 { return f.lastFile.Add(1) }
@@ -167,7 +172,7 @@ func Find(trees []*Tree, id uint32) (int, bool) {
 
 func (f *Forest) plant(table *catalog.Table) *Tree {
 	t := &Tree{
-		ID: table.ID, forest: f, flushing: semaphore.NewWeighted(1),
+		ID: table.ID, Off: f.off, forest: f, flushing: semaphore.NewWeighted(1),
 		claims: map[*Claim]struct{}{}, retired: map[uint64]*File{},
 	}
 	t.install(&Version{Table: table, Memtables: []*Memtable{{Memtable: memtable.New()}}, hides: purge.NoReach})

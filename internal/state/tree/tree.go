@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ebbdb/ebb/compaction"
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/catalog"
 	"github.com/ebbdb/ebb/internal/policy/purge"
 	"github.com/ebbdb/ebb/internal/state/manifest"
@@ -22,6 +23,7 @@ import (
 // Tree is one table's live state.
 type Tree struct {
 	ID       uint32
+	Off      shortcut.Set // the shortcuts that a test has switched off
 	Counters Counters
 	Written  Written
 	// Truncating is the position in the change feed that a truncate records, or 0.
@@ -123,11 +125,11 @@ func (t *Tree) apply(v *Version, e *manifest.TableEdit) {
 			v.Files, shared = slices.Clone(v.Files), false
 		}
 		if found {
-			v.Files[i] = &File{File: record, handle: v.Files[i].handle}
+			v.Files[i] = &File{File: record, handle: v.Files[i].handle, off: t.Off}
 		} else {
 			h := &handle{Reader: t.forest.store.Open(record.ID), tree: t}
 			h.refs.Store(1)
-			v.Files = slices.Insert(v.Files, i, &File{File: record, handle: h})
+			v.Files = slices.Insert(v.Files, i, &File{File: record, handle: h, off: t.Off})
 		}
 		v.hides = v.hides.Join(record.Hides)
 	}

@@ -4,10 +4,12 @@ package tree
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/catalog"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/policy/purge"
@@ -57,6 +59,7 @@ func (m *Memtable) Holder() purge.Holder {
 type File struct {
 	manifest.File
 	*handle
+	off shortcut.Set
 }
 
 // handle is what all records of one SSTable share.
@@ -103,8 +106,24 @@ func (f *File) bounds() (least, greatest []byte) {
 }
 
 // Covers reports whether a token lies in the file's range.
-func (f *File) Covers(token int64) bool {
-	return f.Stats.MinToken <= token && token <= f.Stats.MaxToken
+func (f *File) Covers(token int64) bool { return f.Overlaps(token, token) }
+
+// Overlaps reports whether any token from first to last lies in the file's range.
+func (f *File) Overlaps(first, last int64) bool {
+	return f.Stats.MinToken <= last && first <= f.Stats.MaxToken || f.off.Has(shortcut.TokenRange)
+}
+
+// FirstToken returns the token at which a merge must open the file.
+func (f *File) FirstToken() int64 {
+	if f.off.Has(shortcut.LazyOpen) {
+		return math.MinInt64
+	}
+	return f.Stats.MinToken
+}
+
+// Admits reports whether the bloom filter in the file's contents admits a token.
+func (f *File) Admits(contents *sstable.Contents, token int64) bool {
+	return contents.MayContain(token) || f.off.Has(shortcut.Bloom)
 }
 
 // hold gives v its first reference, and takes one on each memtable.

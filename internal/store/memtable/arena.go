@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/ebbdb/ebb/internal/base/invariants"
 	"github.com/ebbdb/ebb/internal/base/pages"
 )
 
@@ -66,6 +67,7 @@ func (a *arena) addBlock(block []byte) ref {
 func (a *arena) release() {
 	a.blocks.Store(nil)
 	for _, block := range a.shared {
+		invariants.Poison(block.Items)
 		spareBlocks.Put(block)
 	}
 	a.shared = nil

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/ebbdb/ebb/internal/base/invariants"
 	"github.com/ebbdb/ebb/internal/data/row"
 )
 
@@ -56,6 +57,7 @@ func newChunk(size int) *chunk {
 
 func (c *chunk) release() {
 	if c.refs.Add(-1) == 0 {
+		invariants.Poison(c.buf)
 		spareChunks.Put(c)
 	}
 }
@@ -67,20 +69,28 @@ func (c *chunk) weight() int64 {
 // acquire returns the chunk in s with a reference, or nil.
 func acquire(s *slot) *chunk {
 	for c := s.Load(); c != nil; c = s.Load() {
-		if refs := c.refs.Load(); refs == 0 || !c.refs.CompareAndSwap(refs, refs+1) {
-			continue
+		if s.retain(c) {
+			return c
 		}
-		// It may have been evicted, and reused for other rows, since it was loaded.
-		if s.Load() != c {
-			c.release()
-			continue
-		}
-		if !c.used.Load() {
-			c.used.Store(true)
-		}
-		return c
 	}
 	return nil
+}
+
+// retain takes a reference on a chunk that was loaded from s, and reports whether it could.
+func (s *slot) retain(c *chunk) bool {
+	refs := c.refs.Load()
+	if refs == 0 || !c.refs.CompareAndSwap(refs, refs+1) {
+		return false
+	}
+	// It may have been evicted, and reused for other rows, since it was loaded.
+	if s.Load() != c {
+		c.release()
+		return false
+	}
+	if !c.used.Load() {
+		c.used.Store(true)
+	}
+	return true
 }
 
 func (cc *cache) init(capacity int64) {

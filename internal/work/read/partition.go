@@ -4,19 +4,36 @@ import (
 	"bytes"
 	"math"
 
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/state/tree"
 	"github.com/ebbdb/ebb/internal/store/sstable"
 )
 
+// switchOff sets the shortcuts that the query does without.
+func (r *Reader) switchOff(off shortcut.Set) {
+	if off|r.off == 0 {
+		return
+	}
+	r.off = off
+	r.rows.SwitchOff(off)
+	r.partitions.SwitchOff(off)
+	r.query.Blocks = r.query.Blocks && !off.Has(shortcut.Blocks)
+	r.query.Point = r.query.Point && !off.Has(shortcut.PointRead)
+	if off.Has(shortcut.RowCache) {
+		r.RowCache = nil
+	}
+}
+
 func (r *Reader) caching() sstable.Caching {
-	return sstable.Caching{Chunks: !r.query.Raw, Index: r.Version.Table.Options.Caching.Keys}
+	return sstable.Caching{Chunks: !r.query.Raw && !r.off.Has(shortcut.ChunkCache), Index: r.Version.Table.Options.Caching.Keys}
 }
 
 // touches reports whether a file may have anything to say about a slice.
-func touches(f *tree.File, contents *sstable.Contents, s *row.Slice) bool {
+func (r *Reader) touches(f *tree.File, contents *sstable.Contents, s *row.Slice) bool {
 	least, greatest := contents.Bounds()
-	return f.Stats.Heads > 0 || bytes.Compare(greatest, s.Start) >= 0 && bytes.Compare(least, s.End) < 0
+	return f.Stats.Heads > 0 || bytes.Compare(greatest, s.Start) >= 0 && bytes.Compare(least, s.End) < 0 ||
+		r.off.Has(shortcut.ClusteringRange)
 }
 
 // files returns those that may have the query's partition, by ascending id.
@@ -35,13 +52,13 @@ func (r *Reader) aim(f *tree.File, slice *row.Slice) (*sstable.Iterator, *sstabl
 		r.err = err
 		return nil, nil
 	}
-	if !touches(f, contents, slice) {
+	if !r.touches(f, contents, slice) {
 		return nil, nil
 	}
 	if r.tally.negatives == 0 && r.sources.usedFiles == 0 {
 		contents.Expect(key) // only the first, since most of many files lack the partition
 	}
-	if !contents.MayContain(key.Token) {
+	if !f.Admits(contents, key.Token) {
 		r.tally.negatives++
 		return nil, nil
 	}

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ebbdb/ebb/internal/base/fault"
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/merge"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/state/tree"
@@ -73,6 +74,7 @@ type Reader struct {
 	query Query
 	ctx   context.Context
 	err   error
+	off   shortcut.Set
 
 	sources    sources
 	cached     cachedRows
@@ -100,6 +102,7 @@ func Open(ctx context.Context, s Snapshot, q *Query) *Reader {
 	r.Snapshot, r.query, r.ctx, r.Seen = s, *q, ctx, math.MinInt64
 	r.err, r.started, r.inside, r.left = ctx.Err(), false, false, cmp.Or(q.Limit, math.MaxInt)
 	r.query.Blocks = q.Blocks && !q.Point && !q.Raw && !q.Track
+	r.switchOff(s.Tree.Off)
 	// A row with no marker may have only dropped columns to keep it alive.
 	r.span.Now, r.span.NeedMarker = s.Now, len(s.Version.Table.Dropped) > 0
 	return r

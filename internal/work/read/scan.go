@@ -23,17 +23,17 @@ func (r *Reader) startScan() bool {
 		r.partitions.Add(it, q.Key.Token)
 	}
 	for _, f := range r.Version.Files {
-		if f.Stats.MaxToken < q.Key.Token || f.Stats.MinToken > q.LastToken {
+		if !f.Overlaps(q.Key.Token, q.LastToken) {
 			continue
 		}
 		contents, err := f.Reader.Contents()
 		if r.err = err; err != nil {
 			return false
 		}
-		if touches(f, contents, &q.Slice) {
+		if r.touches(f, contents, &q.Slice) {
 			it := r.sources.file(f, contents, r.caching())
 			it.SeekPartition(q.Key)
-			r.partitions.Add(it, f.Stats.MinToken)
+			r.partitions.Add(it, f.FirstToken())
 		}
 	}
 	return true

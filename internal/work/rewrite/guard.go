@@ -75,7 +75,7 @@ func (g *guard) findHolders() {
 			continue
 		}
 		// A file that cannot be read may hold anything.
-		if contents, err := f.Reader.Contents(); err != nil || contents.MayContain(g.key.Token) {
+		if contents, err := f.Reader.Contents(); err != nil || f.Admits(contents, g.key.Token) {
 			g.holders = append(g.holders, g.holder(f))
 		}
 	}

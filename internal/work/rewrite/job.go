@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/catalog"
 	"github.com/ebbdb/ebb/internal/data/merge"
 	"github.com/ebbdb/ebb/internal/data/row"
@@ -35,13 +36,19 @@ type job struct {
 }
 
 func (w *Rewriter) newJob(table *catalog.Table, now int64) *job {
-	return &job{
+	off := w.Forest.Off()
+	j := &job{
 		output:  output{forest: w.Forest, table: table, now: now, reach: purge.NoReach, maxFiles: math.MaxInt},
 		rules:   purge.For(table.Table),
 		guard:   guard{now: now, reach: purge.NoReach},
-		mayDrop: len(table.Dropped) > 0,
+		mayDrop: len(table.Dropped) > 0 || off.Has(shortcut.NothingDead),
 		span:    row.Span{Max: row.MaxBlock, Now: now, NeedMarker: len(table.Dropped) > 0},
 	}
+	j.input.SwitchOff(off)
+	if off.Has(shortcut.Blocks) {
+		j.span.Max = 0
+	}
+	return j
 }
 
 // add adds a source that has no token before first.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ebbdb/ebb/compaction"
 	"github.com/ebbdb/ebb/internal/base/clock"
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/policy/purge"
 	"github.com/ebbdb/ebb/internal/state/manifest"
@@ -100,7 +101,7 @@ func (w *Rewriter) Compact(ctx context.Context, c *tree.Claim) error {
 	plan, start := c.Plan, time.Now()
 	var out tree.Output
 	var err error
-	if plan.Move {
+	if plan.Move && !c.Tree.Off.Has(shortcut.Move) {
 		err = c.Amend(false, func(f *manifest.File) { f.Level, f.Tag = plan.Level, plan.Tag })
 	} else {
 		j := w.newJob(c.Version.Table, c.Now)

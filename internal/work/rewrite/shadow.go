@@ -46,7 +46,7 @@ func (s *shadow) enter(key row.Key) {
 			continue
 		}
 		contents, err := f.Reader.Contents()
-		if s.err = cmp.Or(s.err, err); err != nil || !contents.MayContain(key.Token) {
+		if s.err = cmp.Or(s.err, err); err != nil || !f.Admits(contents, key.Token) {
 			continue
 		}
 		if s.iterators[i] == nil {

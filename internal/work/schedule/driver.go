@@ -3,6 +3,7 @@ package schedule
 import (
 	"context"
 
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/vfs"
 )
 
@@ -10,7 +11,16 @@ import (
 // background work happens in Step, and in the calls that wait for it.
 type Driver struct {
 	vfs.FS
-	Scheduler *Scheduler // set by Open
+	Scheduler *Scheduler   // set by Open
+	Off       shortcut.Set // the shortcuts that the database does without
+}
+
+// SwitchedOff returns the shortcuts that a database on fsys does without: none, unless it is a Driver.
+func SwitchedOff(fsys vfs.FS) shortcut.Set {
+	if d, ok := fsys.(*Driver); ok {
+		return d.Off
+	}
+	return 0
 }
 
 // Step takes one step of a lane: 0 flushes, 1 purges, 2 and 3 compact.

@@ -1,0 +1,68 @@
+// Package shortcut names the places where a read, a merge or a purge skips work, so that a test can
+// switch each off for one database and require the same answers. No public option reaches it.
+//
+// docs/shortcuts.md says why each is safe. A new one needs a row there.
+package shortcut
+
+import "strings"
+
+// Set is a set of shortcuts. A database holds the set of those that are off, which is empty outside tests.
+type Set uint32
+
+// The shortcuts.
+const (
+	// TokenRange skips a file whose range of tokens lacks the partition.
+	TokenRange Set = 1 << iota
+	// FileIndex finds the files that cover a token in an interval tree.
+	FileIndex
+	// Bloom skips a file whose bloom filter lacks the partition.
+	Bloom
+	// ClusteringRange skips a file whose clustering keys lie outside those that matter.
+	ClusteringRange
+	// LazyOpen leaves a file unread until the merge reaches its first key.
+	LazyOpen
+	// PointRead reads one row without a merge.
+	PointRead
+	// OldFiles lets a point read skip the files that are too old to change the row.
+	OldFiles
+	// PassThrough hands on a run of rows from one source without reconciling them.
+	PassThrough
+	// Blocks moves runs of like rows column by column.
+	Blocks
+	// ChunkCache keeps decompressed chunks.
+	ChunkCache
+	// RowCache keeps the first rows of partitions.
+	RowCache
+	// NothingDead lets a merge skip the purge rules if the statistics show nothing dead.
+	NothingDead
+	// Timestamps rules out that one file hides values of another by their timestamps.
+	Timestamps
+	// DryRun leaves a file as it is if a first pass finds none of its values hidden.
+	DryRun
+	// DropUnread deletes a file that is all dead without reading it.
+	DropUnread
+	// Move changes the level of a file without rewriting it.
+	Move
+
+	// All is every shortcut.
+	All Set = 1<<iota - 1
+)
+
+var names = [...]string{
+	"TokenRange", "FileIndex", "Bloom", "ClusteringRange", "LazyOpen", "PointRead", "OldFiles", "PassThrough",
+	"Blocks", "ChunkCache", "RowCache", "NothingDead", "Timestamps", "DryRun", "DropUnread", "Move",
+}
+
+// Has reports whether s has any of the given shortcuts.
+func (s Set) Has(shortcuts Set) bool { return s&shortcuts != 0 }
+
+// String lists the names of the shortcuts in s.
+func (s Set) String() string {
+	var list []string
+	for i, name := range names {
+		if s.Has(1 << i) {
+			list = append(list, name)
+		}
+	}
+	return "[" + strings.Join(list, " ") + "]"
+}
