@@ -20,33 +20,41 @@ type modification struct {
 // its timestamp lies above all that was read, so it takes effect whatever clocks wrote before.
 // Neither s nor b may be used after modify returns.
 func (q Query) Modify(ctx context.Context, modify func(s *Snapshot, b *Batch) error) error {
+	_, err := q.ModifyStamped(ctx, modify)
+	return err
+}
+
+// ModifyStamped is like [Query.Modify], and also returns the timestamp that the batch was given, or
+// 0 if it wrote nothing. A caller that sets its own timestamps can then stamp later writes above it.
+func (q Query) ModifyStamped(ctx context.Context, modify func(s *Snapshot, b *Batch) error) (int64, error) {
 	if q.err != nil {
-		return q.err
+		return 0, q.err
 	}
 	if q.table == nil || q.scan || modify == nil {
-		return invalid("Modify needs a query of one partition, and a function")
+		return 0, invalid("Modify needs a query of one partition, and a function")
 	}
 	db := q.table.db
 	partition, _ := q.keys.copyTo(new([]byte))
 	lock, err := db.pipeline.Lock(ctx, q.table.tree.ID, schema.Token(partition))
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer db.pipeline.Unlock(lock)
 	s, err := db.Snapshot(q.table)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer s.Close()
 	b := db.NewBatch()
 	s.lock, b.modify = lock, &modification{table: q.table.tree.ID, partition: partition}
 	if err := modify(s, b); err != nil {
-		return err
+		return 0, err
 	}
 	if s.Close(); b.err == nil && b.Size() == 0 && !db.opts.noSync && !db.opts.readOnly {
 		// The caller acts on what it read, which a crash must then not undo.
 		db.pipeline.Unlock(lock)
-		return db.log.Sync(ctx, db.log.End())
+		return 0, db.log.Sync(ctx, db.log.End())
 	}
-	return b.commit(ctx, commit.Options{Sync: true, Lock: lock})
+	err = b.commit(ctx, commit.Options{Sync: true, Lock: lock})
+	return lock.Stamped, err
 }

@@ -18,6 +18,8 @@ type partitionID struct {
 type Lock struct {
 	// Seen is the greatest timestamp that the holder has read. Its commit is stamped above.
 	Seen int64
+	// Stamped is the timestamp of the holder's commit, or 0 before it.
+	Stamped int64
 
 	id       partitionID
 	released chan struct{}

@@ -147,6 +147,9 @@ func (p *Pipeline) stamp(b *batch.Batch, opts Options) (wall time.Time, now int6
 	if above := opts.Lock.above(timestamp); above != timestamp {
 		b.Lift(above)
 	}
+	if opts.Lock != nil {
+		opts.Lock.Stamped = opts.Lock.above(timestamp)
+	}
 	return wall, now
 }
 
