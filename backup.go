@@ -108,7 +108,7 @@ func (b *backup) write(ctx context.Context) error {
 	defer s.Close()
 	trees := slices.SortedFunc(maps.Keys(s.versions), func(a, b *tree.Tree) int { return int(a.ID) - int(b.ID) })
 	edit := &manifest.Edit{Schema: s.schema, Counters: manifest.Counters{
-		LastFile: b.db.forest.NewFileID(), Now: s.now, Timestamp: b.db.pipeline.Floor(),
+		LastFile: b.db.registry.NewFileID(), Now: s.now, Timestamp: b.db.pipeline.Floor(),
 	}}
 
 	log, err := commitlog.Open(b.fs, b.path(logDir), 0, commitlog.Options{})

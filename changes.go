@@ -37,7 +37,7 @@ func (b *Batch) Export() (Changes, error) {
 	}
 	tables := map[uint32]*catalog.Table{}
 	for _, id := range b.batch.Tables() {
-		t := db.forest.Tree(id)
+		t := db.registry.Tree(id)
 		if t == nil {
 			return nil, fmt.Errorf("the batch writes to table number %d, which is dropped: %w", id, ErrNotFound)
 		}
@@ -95,7 +95,7 @@ func (e *cellEncoder) follow(timestamp int64) {
 func (db *DB) decode(c Changes) (*changes.Set, error) {
 	return changes.Decode(c, func(keyspace, name string) (*catalog.Table, error) {
 		if def := db.Schema().Table(keyspace, name); def != nil {
-			if t := db.forest.Tree(def.ID); t != nil {
+			if t := db.registry.Tree(def.ID); t != nil {
 				return t.Table(), nil
 			}
 		}

@@ -27,7 +27,7 @@ type DB struct {
 	lock io.Closer
 
 	clock     *clock.Clock
-	forest    *tree.Forest
+	registry  *tree.Registry
 	log       *commitlog.Log // nil if it is read-only
 	pipeline  *commit.Pipeline
 	scheduler *schedule.Scheduler
@@ -79,7 +79,7 @@ func (db *DB) change(ctx context.Context, do func(context.Context) error) error 
 func (db *DB) Now() time.Time { return db.opts.clock() }
 
 // Schema returns the definitions of all keyspaces and tables. The caller must not change them.
-func (db *DB) Schema() *schema.Schema { return db.forest.Schema() }
+func (db *DB) Schema() *schema.Schema { return db.registry.Schema() }
 
 // Alter makes schema changes, such as [schema.AddColumns], atomically and durably.
 func (db *DB) Alter(ctx context.Context, changes ...schema.Change) error {
@@ -132,13 +132,13 @@ func (db *DB) Sync(ctx context.Context) error {
 
 // Flush writes the memtables of all tables to SSTables.
 func (db *DB) Flush(ctx context.Context) error {
-	return db.change(ctx, func(ctx context.Context) error { return db.scheduler.Flush(ctx, db.forest.Trees()...) })
+	return db.change(ctx, func(ctx context.Context) error { return db.scheduler.Flush(ctx, db.registry.Trees()...) })
 }
 
 // Compact runs [Table.Compact] on every table.
 func (db *DB) Compact(ctx context.Context) error {
 	return db.change(ctx, func(ctx context.Context) error {
-		for _, t := range db.forest.Trees() {
+		for _, t := range db.registry.Trees() {
 			if err := db.scheduler.Compact(ctx, t); err != nil && t.Err() == nil {
 				return err
 			}

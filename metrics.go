@@ -112,14 +112,14 @@ func (db *DB) Metrics() Metrics {
 	budget := db.pipeline.Stats()
 	m := Metrics{
 		MemtableBytes: budget.Memory, Stalls: budget.Stalls, StallTime: budget.StallTime,
-		CacheBytes: db.forest.Store().CacheSize(),
+		CacheBytes: db.registry.Store().CacheSize(),
 	}
 	if !db.opts.readOnly {
 		log := db.log.Stats()
 		m.LogBytes, m.LogBytesWritten, m.LogSyncs, m.LogSyncTime = db.log.Size(), log.BytesWritten, log.Syncs, log.SyncTime
 		m.BackgroundFailures, m.BackgroundError = db.scheduler.Failures()
 	}
-	for _, t := range db.forest.Trees() {
+	for _, t := range db.registry.Trees() {
 		m.Tables = append(m.Tables, (&Table{db: db, tree: t}).Metrics())
 	}
 	return m
@@ -172,7 +172,7 @@ func (m *TableMetrics) addReads(c *tree.ReadCounters) {
 
 func (m *TableMetrics) addFiles(work tree.Work, retired []*tree.File, oldestWrite, now int64) {
 	rules, oldest := purge.For(work.Version.Table.Table), oldestWrite
-	holders := schedule.HoldersOf(work.Version)
+	blockers := schedule.BlockersOf(work.Version)
 	for _, f := range work.Version.Files {
 		facts := &f.File.File
 		file := FileMetrics{
@@ -181,7 +181,7 @@ func (m *TableMetrics) addFiles(work tree.Work, retired []*tree.File, oldestWrit
 			Deadline:  timeOf(rules.Deadline(rules.Since(facts))),
 		}
 		if file.Busy = work.Busy[f.ID]; min(rules.Rewritable(facts), rules.DeadAt(facts)) <= now {
-			file.HeldBy, _ = holders.Of(f, now)
+			file.HeldBy, _ = blockers.Of(f, now)
 		}
 		m.Files, oldest = append(m.Files, file), min(oldest, rules.Since(facts))
 		m.Bytes, m.PlainBytes, m.DeadBytes = m.Bytes+f.Bytes, m.PlainBytes+f.Stats.PlainBytes, m.DeadBytes+file.DeadBytes

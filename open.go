@@ -70,13 +70,13 @@ func (db *DB) open() error {
 		CacheSize: o.cacheSize, OpenFiles: o.openFiles - reservedFiles, Codecs: o.codecs,
 	})
 	db.rowCache = read.NewRowCache(o.cacheSize, store.Reserve)
-	db.forest = tree.NewForest(m, store, db.clock, db.scheduler, schedule.SwitchedOff(o.fs))
-	feeds, err := feed.Open(feed.Config{FS: o.fs, Dir: db.path(feedsDir), Forest: db.forest, Clock: db.clock, Limit: o.feedLimit})
+	db.registry = tree.NewRegistry(m, store, db.clock, db.scheduler, schedule.SwitchedOff(o.fs))
+	feeds, err := feed.Open(feed.Config{FS: o.fs, Dir: db.path(feedsDir), Registry: db.registry, Clock: db.clock, Limit: o.feedLimit})
 	if err != nil {
 		return err
 	}
 	db.pipeline = commit.New(commit.Config{
-		Forest: db.forest, Feeds: feeds, Clock: db.clock, MemoryBudget: o.memtableBudget, LogLimit: o.logLimit,
+		Registry: db.registry, Feeds: feeds, Clock: db.clock, MemoryBudget: o.memtableBudget, LogLimit: o.logLimit,
 		Timestamp: m.Timestamp, Wake: db.scheduler.Wake,
 	})
 	next, err := db.replay(m)
@@ -161,10 +161,10 @@ func (db *DB) start(next commitlog.Position) (err error) {
 	}
 	db.pipeline.Start(db.log, db.scheduler)
 	// The manifest as it was read may not be durable, so no file goes until it is committed anew.
-	if err := db.forest.Checkpoint(db.pipeline.Needed(), db.pipeline.Floor()); err != nil {
+	if err := db.registry.Checkpoint(db.pipeline.Needed(), db.pipeline.Floor()); err != nil {
 		return err
 	}
-	if err := db.forest.RemoveStrays(); err != nil {
+	if err := db.registry.RemoveStrays(); err != nil {
 		return err
 	}
 	driver, manual := o.fs.(*schedule.Driver)
@@ -172,7 +172,7 @@ func (db *DB) start(next commitlog.Position) (err error) {
 		driver.Scheduler = db.scheduler
 	}
 	db.scheduler.Start(schedule.Config{
-		Forest: db.forest, Pipeline: db.pipeline, Log: db.log, Clock: db.clock, Resolver: db.resolver,
+		Registry: db.registry, Pipeline: db.pipeline, Log: db.log, Clock: db.clock, Resolver: db.resolver,
 		Logger: o.logger, SyncPeriod: o.syncPeriod, PurgeRate: o.purgeRate, Manual: manual,
 		FreeSpace: func() (int64, error) { return o.fs.FreeSpace(db.dir) },
 	})
@@ -200,8 +200,8 @@ func (db *DB) Close() error {
 	db.scheduler.Stop()
 	db.calls.Wait()
 	db.pipeline.Retire()
-	err := db.scheduler.Flush(context.Background(), db.forest.Trees()...)
-	return errors.Join(err, db.forest.Checkpoint(0, db.pipeline.Floor()), db.release())
+	err := db.scheduler.Flush(context.Background(), db.registry.Trees()...)
+	return errors.Join(err, db.registry.Checkpoint(0, db.pipeline.Floor()), db.release())
 }
 
 // release closes whatever has been opened.
@@ -210,8 +210,8 @@ func (db *DB) release() (err error) {
 	if db.log != nil {
 		err = db.log.Close()
 	}
-	if db.forest != nil {
-		err = errors.Join(err, db.forest.Close())
+	if db.registry != nil {
+		err = errors.Join(err, db.registry.Close())
 	}
 	if db.lock != nil {
 		err = errors.Join(err, db.lock.Close())

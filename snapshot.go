@@ -37,7 +37,7 @@ func (db *DB) Snapshot(tables ...*Table) (*Snapshot, error) {
 	err := context.Cause(db.closing)
 	db.pipeline.Exclusive(func() {
 		if len(trees) == 0 {
-			trees = db.forest.Trees()
+			trees = db.registry.Trees()
 		}
 		for i := 0; i < len(trees) && err == nil; i++ {
 			err = s.add(trees[i])

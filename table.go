@@ -34,7 +34,7 @@ func (db *DB) Table(name string) (*Table, error) {
 		return nil, ErrClosed
 	}
 	if def := db.Schema().Table(keyspace, table); def != nil {
-		if t := db.forest.Tree(def.ID); t != nil {
+		if t := db.registry.Tree(def.ID); t != nil {
 			return &Table{db: db, tree: t}, nil
 		}
 	}

@@ -20,12 +20,12 @@ import (
 func (db *DB) Verify(ctx context.Context) error {
 	return db.call(ctx, func(ctx context.Context) error {
 		var problems []error
-		db.forest.Still(func() {
+		db.registry.Still(func() {
 			_, err := manifest.Load(db.opts.fs, db.dir)
 			problems = append(problems, missingIsCorrupt(err))
 		})
 		problems = append(problems, db.verifyLog(ctx)...)
-		for _, t := range db.forest.Trees() {
+		for _, t := range db.registry.Trees() {
 			problems = append(append(problems, db.verifyFiles(ctx, t)...), db.verifyFeed(ctx, t))
 		}
 		if err := ctx.Err(); err != nil {
@@ -53,7 +53,7 @@ func (db *DB) verifyLog(ctx context.Context) (problems []error) {
 	var err error
 	if db.opts.readOnly {
 		skip := commitlog.ReplayOptions{SkipDamage: func(loss error) { problems = append(problems, loss) }}
-		_, err = commitlog.Replay(db.opts.fs, db.path(logDir), db.forest.LogStart(), skip, visit)
+		_, err = commitlog.Replay(db.opts.fs, db.path(logDir), db.registry.LogStart(), skip, visit)
 	} else {
 		err = db.pipeline.VerifyLog(visit)
 	}
@@ -69,7 +69,7 @@ func (db *DB) verifyFiles(ctx context.Context, t *tree.Tree) (problems []error) 
 	defer v.Release()
 	for i := 0; i < len(v.Files) && ctx.Err() == nil; i++ {
 		f := v.Files[i]
-		problems = append(problems, db.forest.Store().Verify(ctx, f.ID, f.Bytes, f.Stats))
+		problems = append(problems, db.registry.Store().Verify(ctx, f.ID, f.Bytes, f.Stats))
 	}
 	return problems
 }

@@ -26,46 +26,46 @@ func (t *table) stamp(v version) row.Stamp {
 	return s
 }
 
-// mark notes on the older files what the flushed ones may hide.
-func (t *table) mark(flushed []*file) {
+// flag notes on the older files what the flushed ones may hide.
+func (t *table) flag(flushed []*file) {
 	for _, f := range flushed {
-		f.facts.Hides = purge.ReachOf(f.facts.Stats.Summary)
+		f.facts.Hides = purge.DeletionsOf(f.facts.Stats.Summary)
 		// New rows are appended to their partitions, and so hide nothing.
 		if t.KeySpace == 0 {
 			continue
 		}
 		for _, g := range t.files {
 			if f.facts.MayHide(&g.facts) {
-				g.facts.Hidden = g.facts.Hidden.Join(f.facts.MarkBy(math.MinInt64))
+				g.facts.Hidden = g.facts.Hidden.Join(f.facts.FlagBy(math.MinInt64))
 			}
 		}
 	}
 }
 
-// inherit passes the marks of inputs on to the outputs that other files may still beat.
+// inherit passes the flags of inputs on to the outputs that other files may still beat.
 func (t *table) inherit(inputs, outputs []*file) {
-	mark := purge.Unmarked
+	flag := purge.Unflagged
 	for _, f := range inputs {
-		mark = mark.Join(f.facts.Hidden)
+		flag = flag.Join(f.facts.Hidden)
 	}
 	for _, f := range outputs {
-		if mark != purge.Unmarked && slices.ContainsFunc(t.files, func(g *file) bool {
+		if flag != purge.Unflagged && slices.ContainsFunc(t.files, func(g *file) bool {
 			return g.facts.MayBeat(&f.facts) && !slices.Contains(inputs, g)
 		}) {
-			f.facts.Hidden = mark
+			f.facts.Hidden = flag
 		}
 	}
 }
 
 // purge does what is due without a plan, the cheapest first: it drops dead
-// files, sweeps marked ones, and rewrites those with dead data of their own.
+// files, cross-checks flagged ones, and rewrites those with dead data of their own.
 func (t *table) purge() {
 	if t.TTL == 0 && t.Deletes == 0 {
 		return
 	}
 	now := t.now / second
 	t.each(func(f *file) bool { return t.rules.DeadAt(&f.facts) <= now && !t.held(f) }, t.drop)
-	t.each(func(f *file) bool { return t.rules.Start(f.facts.Hidden.At) <= now }, t.sweep)
+	t.each(func(f *file) bool { return t.rules.Start(f.facts.Hidden.At) <= now }, t.crossCheck)
 	t.each(func(f *file) bool { return max(t.rules.Due(&f.facts, t.rules.Rewritable(&f.facts)), f.retryAt) <= now }, t.rewrite)
 }
 
@@ -84,7 +84,7 @@ func (t *table) each(due func(*file) bool, do func(*file)) {
 // held reports whether another file may hold a value that f hides.
 func (t *table) held(f *file) bool {
 	return t.KeySpace > 0 && slices.ContainsFunc(t.files, func(g *file) bool {
-		return g != f && f.facts.Meets(&g.facts) && g.facts.Holder().Needs(f.facts.Stats.MaxMortal, f.facts.Stats.LastDeath, t.now/second)
+		return g != f && f.facts.Meets(&g.facts) && g.facts.Blocker().Needs(f.facts.Stats.MaxMortal, f.facts.Stats.LastDeath, t.now/second)
 	})
 }
 
@@ -95,10 +95,10 @@ func (t *table) drop(f *file) {
 	t.replace([]*file{f}, nil)
 }
 
-// sweep removes the values of f that other files beat.
-func (t *table) sweep(f *file) {
+// crossCheck removes the values of f that other files beat.
+func (t *table) crossCheck(f *file) {
 	before := len(f.versions)
-	f.facts.Hidden = purge.Unmarked
+	f.facts.Hidden = purge.Unflagged
 	f.versions = slices.DeleteFunc(f.versions, func(v version) bool {
 		beaten := v.key != nil && v.hasValue() && v.stamp < v.key.newest
 		if beaten {

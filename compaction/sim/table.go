@@ -49,7 +49,7 @@ func (t *table) flush(written int64, cut compaction.Cut) {
 		v.stored()
 	}
 	before, files := t.written, t.cut(t.shed(versions), compaction.Plan{Cut: cut})
-	t.mark(files)
+	t.flag(files)
 	t.replace(nil, files)
 	bytes := t.written - before
 	t.flushed, t.flushSize = t.flushed+bytes, (3*cmp.Or(t.flushSize, bytes)+bytes)/4
@@ -141,7 +141,7 @@ func (t *table) fileLength(versions []version, cut compaction.Cut) int {
 
 // newFile makes a file of versions, with the run, level and tag of like.
 func (t *table) newFile(versions []version, like compaction.SSTable) *file {
-	f := &file{versions: slices.Clone(versions), facts: purge.File{Hides: purge.NoReach, Hidden: purge.Unmarked}}
+	f := &file{versions: slices.Clone(versions), facts: purge.File{Hides: purge.NoDeletions, Hidden: purge.Unflagged}}
 	s := &f.facts.Stats
 	s.Summary = row.NewSummary()
 	s.MinToken, s.MaxToken = versions[0].token, versions[len(versions)-1].token

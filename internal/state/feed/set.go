@@ -24,11 +24,11 @@ import (
 
 // Config is what a Set works with.
 type Config struct {
-	FS     vfs.FS
-	Dir    string
-	Forest *tree.Forest
-	Clock  *clock.Clock
-	Limit  int64 // of each feed, in bytes
+	FS       vfs.FS
+	Dir      string
+	Registry *tree.Registry
+	Clock    *clock.Clock
+	Limit    int64 // of each feed, in bytes
 }
 
 // Set is the feeds of a database, and their directory.
@@ -37,13 +37,13 @@ type Set struct {
 	feeds    atomic.Pointer[map[uint32]*Feed]
 	littered atomic.Bool // the directory may have files that no feed needs
 
-	// mu is held to use the directory. It comes before the forest's locks.
+	// mu is held to use the directory. It comes before the registry's locks.
 	mu         sync.Mutex
 	loadedName name // of the file last read, since a reader goes on to acknowledge in it
 	loaded     run
 }
 
-// Open finds the feeds of the forest's tables, and changes no file. The log is to be replayed next.
+// Open finds the feeds of the registry's tables, and changes no file. The log is to be replayed next.
 func Open(config Config) (*Set, error) {
 	s := &Set{Config: config}
 	s.feeds.Store(new(map[uint32]*Feed))
@@ -91,7 +91,7 @@ func Off(t *tree.Tree) error {
 func (s *Set) Prepare(ctx context.Context, log *commitlog.Log, next *schema.Schema) error {
 	for _, keyspace := range next.Keyspaces {
 		for _, def := range keyspace.Tables {
-			t := s.Forest.Tree(def.ID)
+			t := s.Registry.Tree(def.ID)
 			if !def.Options.CDC || t == nil || s.Of(def.ID) != nil {
 				continue
 			}
@@ -107,10 +107,10 @@ func (s *Set) Prepare(ctx context.Context, log *commitlog.Log, next *schema.Sche
 	return nil
 }
 
-// Adopt starts and ends feeds to match the forest's schema. No commit may be running.
+// Adopt starts and ends feeds to match the registry's schema. No commit may be running.
 func (s *Set) Adopt() {
 	old, next := *s.feeds.Load(), map[uint32]*Feed{}
-	for _, t := range s.Forest.Trees() {
+	for _, t := range s.Registry.Trees() {
 		if !t.Table().Options.CDC {
 			continue
 		}
@@ -169,7 +169,7 @@ func (s *Set) Sweep() (bool, error) {
 
 func (s *Set) sweep() (swept bool, err error) {
 	// After a failed commit, the manifest on the disk may count on files that no feed has.
-	if s.Forest.Doubtful() || !s.littered.Swap(false) {
+	if s.Registry.Doubtful() || !s.littered.Swap(false) {
 		return false, nil
 	}
 	needed := map[string]bool{}

@@ -29,8 +29,8 @@ type Claim struct {
 // Claim claims files, or returns nil if any is gone or busy. The job must run under the context
 // returned, which a truncate or a drop cancels, and then release the claim.
 func (t *Tree) Claim(ctx context.Context, ids []uint64, plan *compaction.Plan) (*Claim, context.Context) {
-	c := &Claim{Tree: t, Now: t.forest.clock.Now(), Plan: plan, done: make(chan struct{})}
-	defer t.forest.watcher.Changed(t)
+	c := &Claim{Tree: t, Now: t.registry.clock.Now(), Plan: plan, done: make(chan struct{})}
+	defer t.registry.watcher.Changed(t)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if c.Version = t.current.Load(); c.Version == nil {
@@ -44,7 +44,7 @@ func (t *Tree) Claim(ctx context.Context, ids []uint64, plan *compaction.Plan) (
 		c.Files = append(c.Files, c.Version.Files[i])
 	}
 	for _, f := range c.Files {
-		f.busy, f.marked = true, purge.Unmarked
+		f.busy, f.flagged = true, purge.Unflagged
 	}
 	c.Version.Retain()
 	ctx, c.cancel = context.WithCancelCause(ctx)
@@ -61,7 +61,7 @@ func (c *Claim) Release() {
 	}
 	delete(c.Tree.claims, c)
 	c.Tree.mu.Unlock()
-	c.Tree.forest.watcher.Changed(c.Tree)
+	c.Tree.registry.watcher.Changed(c.Tree)
 	c.cancel(nil)
 	close(c.done)
 }

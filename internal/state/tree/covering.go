@@ -24,7 +24,7 @@ type spans []span
 
 type span struct {
 	first, last int64
-	reach       int64 // the greatest last in its subtree
+	maxLast     int64 // the greatest last in its subtree
 	file        *File
 }
 
@@ -54,23 +54,23 @@ func newSpans(files []*File) *spans {
 		all[i] = span{first: f.Stats.MinToken, last: f.Stats.MaxToken, file: f}
 	}
 	slices.SortFunc(all, func(a, b span) int { return cmp.Compare(a.first, b.first) })
-	all.setReach()
+	all.setMaxLast()
 	return &all
 }
 
-func (s spans) setReach() int64 {
+func (s spans) setMaxLast() int64 {
 	root := &s[len(s)/2]
-	root.reach = root.last
+	root.maxLast = root.last
 	for _, side := range [...]spans{s[:len(s)/2], s[len(s)/2+1:]} {
 		if len(side) > 0 {
-			root.reach = max(root.reach, side.setReach())
+			root.maxLast = max(root.maxLast, side.setMaxLast())
 		}
 	}
-	return root.reach
+	return root.maxLast
 }
 
 func (s spans) collect(dst []*File, token int64) []*File {
-	for ; len(s) > 0 && s[len(s)/2].reach >= token; s = s[len(s)/2+1:] {
+	for ; len(s) > 0 && s[len(s)/2].maxLast >= token; s = s[len(s)/2+1:] {
 		dst = s[:len(s)/2].collect(dst, token)
 		if root := &s[len(s)/2]; root.first > token {
 			break

@@ -21,7 +21,7 @@ type Output struct {
 // edit commits the change that prepare makes to e, given the current version, then installs it.
 // No other edit comes between the two. install, if not nil, runs under the tree's lock.
 func (t *Tree) edit(out Output, prepare func(v *Version, e *manifest.Edit) error, install func(v *Version)) error {
-	f := t.forest
+	f := t.registry
 	f.editing.Lock()
 	defer f.editing.Unlock()
 	e := &manifest.Edit{Tables: []manifest.TableEdit{{ID: t.ID, TTLDeletes: out.TTLDeletes}}}
@@ -52,16 +52,16 @@ func (t *Tree) edit(out Output, prepare func(v *Version, e *manifest.Edit) error
 // CommitFlush replaces m, the oldest frozen memtable, with its files. The caller holds the flush
 // lock, and has synced the log up to m.LogEnd.
 func (t *Tree) CommitFlush(m *Memtable, out Output) error {
-	marks := map[*File]purge.Mark{}
+	flags := map[*File]purge.Flag{}
 	prepare := func(v *Version, e *manifest.Edit) error {
 		e.Timestamp, e.Tables[0].Flushed = m.Timestamp, m.flushedUpTo()
-		e.Tables[0].Put = t.crossMark(v, out.Files, m.FirstWrite, marks)
+		e.Tables[0].Put = t.crossFlag(v, out.Files, m.FirstWrite, flags)
 		return nil
 	}
 	return t.edit(out, prepare, func(v *Version) {
 		v.Memtables = slices.Clone(v.Memtables[1:])
-		for f, mark := range marks {
-			f.marked = f.marked.Join(mark)
+		for f, flag := range flags {
+			f.flagged = f.flagged.Join(flag)
 		}
 	})
 }
@@ -74,44 +74,44 @@ func (m *Memtable) flushedUpTo() commitlog.Position {
 	return m.LogEnd
 }
 
-// crossMark marks the old files that the flushed ones may hide, and the other way round.
-// It returns the records that are new or changed, and notes every mark on an old file in marks.
-func (t *Tree) crossMark(v *Version, flushed []manifest.File, arrived int64, marks map[*File]purge.Mark) []manifest.File {
+// crossFlag flags the old files that the flushed ones may hide, and the other way round.
+// It returns the records that are new or changed, and notes every flag on an old file in flags.
+func (t *Tree) crossFlag(v *Version, flushed []manifest.File, arrived int64, flags map[*File]purge.Flag) []manifest.File {
 	var records []manifest.File
 	for _, record := range flushed {
 		if record.Hides.Since == row.Never && !v.hides.Covers(&record.File) {
 			records = append(records, record)
 			continue
 		}
-		f := &File{File: record, handle: &handle{Reader: t.forest.store.Open(record.ID)}}
+		f := &File{File: record, handle: &handle{Reader: t.registry.store.Open(record.ID)}}
 		for _, g := range v.Files {
 			hides, hidden := f.MayHide(&g.File.File), g.MayHide(&f.File.File)
 			if !hides && !hidden || !f.SharesRows(g) {
 				continue
 			}
 			if hidden {
-				f.Hidden = f.Hidden.Join(g.MarkBy(arrived))
+				f.Hidden = f.Hidden.Join(g.FlagBy(arrived))
 			}
 			if hides {
-				if _, ok := marks[g]; !ok {
-					marks[g] = purge.Unmarked
+				if _, ok := flags[g]; !ok {
+					flags[g] = purge.Unflagged
 				}
-				marks[g] = marks[g].Join(f.MarkBy(math.MinInt64))
+				flags[g] = flags[g].Join(f.FlagBy(math.MinInt64))
 			}
 		}
 		f.Reader.Close()
 		records = append(records, f.File)
 	}
-	for _, g := range slices.SortedFunc(maps.Keys(marks), func(a, b *File) int { return cmp.Compare(a.ID, b.ID) }) {
-		if record := g.File; g.Hidden.Join(marks[g]) != g.Hidden {
-			record.Hidden = g.Hidden.Join(marks[g])
+	for _, g := range slices.SortedFunc(maps.Keys(flags), func(a, b *File) int { return cmp.Compare(a.ID, b.ID) }) {
+		if record := g.File; g.Hidden.Join(flags[g]) != g.Hidden {
+			record.Hidden = g.Hidden.Join(flags[g])
 			records = append(records, record)
 		}
 	}
 	return records
 }
 
-// latest returns the claimed files as v records them, with the marks of flushes since the claim.
+// latest returns the claimed files as v records them, with the flags of flushes since the claim.
 func (c *Claim) latest(v *Version) ([]*File, error) {
 	files := make([]*File, len(c.Files))
 	for n, f := range c.Files {
@@ -124,29 +124,29 @@ func (c *Claim) latest(v *Version) ([]*File, error) {
 	return files, nil
 }
 
-// mark returns what remains of f's mark once the job is done. The editing lock keeps f.marked still.
-func (f *File) mark(swept bool) purge.Mark {
-	if swept {
-		return f.marked
+// flag returns what remains of f's flag once the job is done. The editing lock keeps f.flagged still.
+func (f *File) flag(crossChecked bool) purge.Flag {
+	if crossChecked {
+		return f.flagged
 	}
 	return f.Hidden
 }
 
-// Replace replaces the claimed files with out, which may be empty. If swept, the job removed all
+// Replace replaces the claimed files with out, which may be empty. If cross-checked, the job removed all
 // that any other file of the claim's version hides.
-func (c *Claim) Replace(out Output, swept bool) error {
+func (c *Claim) Replace(out Output, crossChecked bool) error {
 	return c.Tree.edit(out, func(v *Version, e *manifest.Edit) error {
 		inputs, err := c.latest(v)
-		mark, replaced := purge.Unmarked, map[uint64]bool{}
+		flag, replaced := purge.Unflagged, map[uint64]bool{}
 		for _, f := range inputs {
-			mark, replaced[f.ID] = mark.Join(f.mark(swept)), true
+			flag, replaced[f.ID] = flag.Join(f.flag(crossChecked)), true
 			e.Tables[0].Remove = append(e.Tables[0].Remove, f.ID)
 		}
 		for _, record := range out.Files {
-			if mark != purge.Unmarked && slices.ContainsFunc(v.Files, func(g *File) bool {
+			if flag != purge.Unflagged && slices.ContainsFunc(v.Files, func(g *File) bool {
 				return !replaced[g.ID] && g.MayBeat(&record.File)
 			}) {
-				record.Hidden = mark
+				record.Hidden = flag
 			}
 			e.Tables[0].Put = append(e.Tables[0].Put, record)
 		}
@@ -155,12 +155,12 @@ func (c *Claim) Replace(out Output, swept bool) error {
 }
 
 // Amend changes the records of the claimed files, and leaves the files as they are.
-func (c *Claim) Amend(swept bool, change func(*manifest.File)) error {
+func (c *Claim) Amend(crossChecked bool, change func(*manifest.File)) error {
 	return c.Tree.edit(Output{}, func(v *Version, e *manifest.Edit) error {
 		files, err := c.latest(v)
 		for _, f := range files {
 			record := f.File
-			record.Hidden = f.mark(swept)
+			record.Hidden = f.flag(crossChecked)
 			change(&record)
 			e.Tables[0].Put = append(e.Tables[0].Put, record)
 		}

@@ -14,7 +14,7 @@ type trash struct {
 }
 
 // Discard queues files for deletion. The manifest must not name them.
-func (f *Forest) Discard(ids ...uint64) {
+func (f *Registry) Discard(ids ...uint64) {
 	if len(ids) > 0 {
 		f.trash.add(ids)
 		f.watcher.Wake()
@@ -29,7 +29,7 @@ func (t *trash) add(ids []uint64) {
 
 // EmptyTrash deletes the queued files, and reports whether any went. Those that it cannot
 // delete stay queued.
-func (f *Forest) EmptyTrash() (worked bool, err error) {
+func (f *Registry) EmptyTrash() (worked bool, err error) {
 	t := &f.trash
 	t.emptying.Lock()
 	defer t.emptying.Unlock()
@@ -49,7 +49,7 @@ func (f *Forest) EmptyTrash() (worked bool, err error) {
 }
 
 // RemoveStrays deletes the files that a crash left outside the manifest. It comes before any job.
-func (f *Forest) RemoveStrays() error {
+func (f *Registry) RemoveStrays() error {
 	ids, err := f.store.List()
 	if err != nil {
 		return err

@@ -29,7 +29,7 @@ type Tree struct {
 	// Truncating is the position in the change feed that a truncate records, or 0.
 	Truncating atomic.Uint64
 
-	forest   *Forest
+	registry *Registry
 	current  atomic.Pointer[Version] // nil once it is dropped or closed
 	table    atomic.Pointer[catalog.Table]
 	flushing *semaphore.Weighted
@@ -98,7 +98,7 @@ func (t *Tree) replace(change func(*Version)) {
 	t.install(v)
 	t.mu.Unlock()
 	old.Release()
-	t.forest.watcher.Changed(t)
+	t.registry.watcher.Changed(t)
 }
 
 func (t *Tree) install(v *Version) {
@@ -117,7 +117,7 @@ func (t *Tree) apply(v *Version, e *manifest.TableEdit) {
 	if len(e.Put) == 0 && len(e.Remove) == 0 {
 		return
 	}
-	v.FileSet = t.forest.fileSets.Add(1)
+	v.FileSet = t.registry.fileSets.Add(1)
 	shared := true // v.Files is the array of older versions, which see nothing that is appended
 	for _, record := range e.Put {
 		i, found := findFile(v.Files, record.ID)
@@ -127,7 +127,7 @@ func (t *Tree) apply(v *Version, e *manifest.TableEdit) {
 		if found {
 			v.Files[i] = &File{File: record, handle: v.Files[i].handle, off: t.Off}
 		} else {
-			h := &handle{Reader: t.forest.store.Open(record.ID), tree: t}
+			h := &handle{Reader: t.registry.store.Open(record.ID), tree: t}
 			h.refs.Store(1)
 			v.Files = slices.Insert(v.Files, i, &File{File: record, handle: h, off: t.Off})
 		}
@@ -141,7 +141,7 @@ func (t *Tree) apply(v *Version, e *manifest.TableEdit) {
 // retire takes files out of v, and leaves them to the version that it replaces.
 func (t *Tree) retire(v *Version, ids []uint64) {
 	old, kept := t.current.Load(), make([]*File, 0, len(v.Files))
-	ids, v.hides = slices.Sorted(slices.Values(ids)), purge.NoReach
+	ids, v.hides = slices.Sorted(slices.Values(ids)), purge.NoDeletions
 	for _, f := range v.Files {
 		if _, removed := slices.BinarySearch(ids, f.ID); removed {
 			t.retired[f.ID], old.holds = f, append(old.holds, f)
@@ -182,7 +182,7 @@ func (t *Tree) unused(f *File) {
 	delete(t.retired, f.ID)
 	t.mu.Unlock()
 	if retired {
-		t.forest.Discard(f.ID)
+		t.registry.Discard(f.ID)
 	}
 }
 

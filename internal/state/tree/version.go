@@ -28,9 +28,9 @@ type Version struct {
 	// FileSet changes whenever Files does, and is never reused within a database.
 	FileSet uint64
 
-	tree  *Tree       // nil if it was narrowed
-	holds []*File     // on which it has a reference; guarded by the tree's lock
-	hides purge.Reach // of all Files
+	tree  *Tree           // nil if it was narrowed
+	holds []*File         // on which it has a reference; guarded by the tree's lock
+	hides purge.Deletions // of all Files
 	index fileIndex
 
 	_    [64]byte // keeps the count, which every read changes, off the line that they all load
@@ -49,10 +49,10 @@ type Memtable struct {
 	LogEnd     commitlog.Position // the end of the log when it was frozen
 }
 
-// Holder returns m as something that may hold a tombstone back.
-func (m *Memtable) Holder() purge.Holder {
+// Blocker returns m as something that may hold a tombstone back.
+func (m *Memtable) Blocker() purge.Blocker {
 	minLive, lastExpiry := m.Live()
-	return purge.Holder{MinLive: minLive, LastExpiry: lastExpiry, HiddenBy: purge.AnyStamp}
+	return purge.Blocker{MinLive: minLive, LastExpiry: lastExpiry, HiddenBy: purge.AnyStamp}
 }
 
 // File is an SSTable as one Version records it.
@@ -75,8 +75,8 @@ type handle struct {
 	damage atomic.Pointer[error]
 
 	// Guarded by the tree's lock.
-	busy   bool
-	marked purge.Mark // since it was claimed
+	busy    bool
+	flagged purge.Flag // since it was claimed
 }
 
 // Damage returns the corruption that background work has found in the file, if any.

@@ -175,8 +175,8 @@ func (s *salvage) copyFile(ctx context.Context, table *schema.Table, record *man
 	record.Stats, record.Bytes, err = w.Finish()
 	if s.report.Rows += record.Stats.Rows; s.guessed {
 		// Any file may hide any other's values, until a purge has looked.
-		record.Hides = purge.ReachOf(record.Stats.Summary)
-		record.Hidden = purge.Mark{By: purge.AnyStamp, At: record.Created}
+		record.Hides = purge.DeletionsOf(record.Stats.Summary)
+		record.Hidden = purge.Flag{By: purge.AnyStamp, At: record.Created}
 	}
 	return entries, err
 }

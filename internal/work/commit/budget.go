@@ -38,7 +38,7 @@ func (p *Pipeline) stall(ctx context.Context, shortage string) error {
 // writes while the other half is flushed.
 func (p *Pipeline) relieve() {
 	for p.active >= (p.MemoryBudget+1)/2 {
-		trees := p.Forest.Trees()
+		trees := p.Registry.Trees()
 		largest := trees[0]
 		for _, t := range trees {
 			if t.Active().Charged > largest.Active().Charged {
@@ -48,7 +48,7 @@ func (p *Pipeline) relieve() {
 		p.freeze(largest)
 		p.Wake()
 	}
-	if oldest := p.Forest.LogStart().Segment(); p.log.Size() >= p.LogLimit/4*3 && oldest > p.retired {
+	if oldest := p.Registry.LogStart().Segment(); p.log.Size() >= p.LogLimit/4*3 && oldest > p.retired {
 		p.retire(oldest)
 		p.Wake()
 	}
@@ -83,7 +83,7 @@ func (p *Pipeline) Free(memtables ...*tree.Memtable) {
 func (p *Pipeline) Redefine(install func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	trees := p.Forest.Trees()
+	trees := p.Registry.Trees()
 	versions := make([]*tree.Version, len(trees))
 	for i, t := range trees {
 		versions[i] = t.Current()

@@ -25,7 +25,7 @@ func (p *Pipeline) checkFeeds(b *batch.Batch) error {
 	if p.Feeds.Empty() {
 		return nil
 	}
-	if !p.Forest.Doubtful() {
+	if !p.Registry.Doubtful() {
 		clear(p.feeding.doubted)
 	}
 	for _, id := range b.Tables() {

@@ -25,7 +25,7 @@ const writeUnit = 1024
 
 // Config is what a Pipeline works with.
 type Config struct {
-	Forest       *tree.Forest
+	Registry     *tree.Registry
 	Feeds        *feed.Set
 	Clock        *clock.Clock
 	MemoryBudget int64
@@ -82,7 +82,7 @@ func (p *Pipeline) Start(log *commitlog.Log, flusher Flusher) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.log, p.flusher, p.refusal = log, flusher, nil
-	for _, t := range p.Forest.Trees() {
+	for _, t := range p.Registry.Trees() {
 		p.freeze(t)
 	}
 }
@@ -116,7 +116,7 @@ func (p *Pipeline) Commit(ctx context.Context, b *batch.Batch, opts Options) err
 		return err
 	}
 	if tables := b.Tables(); len(tables) == 1 {
-		p.Forest.Tree(tables[0]).Active().Warm(b.Tokens())
+		p.Registry.Tree(tables[0]).Active().Warm(b.Tokens())
 	}
 	wall, now := p.stamp(b, opts)
 	end := p.append(b)
@@ -197,7 +197,7 @@ func (p *Pipeline) check(b *batch.Batch) error {
 		return p.refusal
 	}
 	for _, id := range b.Tables() {
-		if p.Forest.Tree(id) == nil {
+		if p.Registry.Tree(id) == nil {
 			return fmt.Errorf("the batch writes to table number %d, which is dropped or unknown: %w", id, schema.ErrNotFound)
 		}
 	}
@@ -206,7 +206,7 @@ func (p *Pipeline) check(b *batch.Batch) error {
 
 // append logs the durable part of b, and returns its end, or 0 if there is none.
 func (p *Pipeline) append(b *batch.Batch) commitlog.Position {
-	durable, tables := func(id uint32) bool { return p.Forest.Tree(id).Table().Durable }, 0
+	durable, tables := func(id uint32) bool { return p.Registry.Tree(id).Table().Durable }, 0
 	for _, id := range b.Tables() {
 		if durable(id) {
 			tables++
@@ -235,7 +235,7 @@ func (p *Pipeline) apply(b *batch.Batch, w write, skip func(table uint32) bool) 
 	var m batch.Mutation
 	r := b.Reader()
 	for more := r.Next(&m); more; {
-		t := p.Forest.Tree(m.Table)
+		t := p.Registry.Tree(m.Table)
 		if t == nil || skip != nil && skip(m.Table) {
 			more = r.Next(&m)
 			continue

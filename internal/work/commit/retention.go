@@ -27,7 +27,7 @@ func (p *Pipeline) retire(segment uint32) {
 	if p.log.End().Segment() <= segment {
 		p.log.Roll()
 	}
-	for _, t := range p.Forest.Trees() {
+	for _, t := range p.Registry.Trees() {
 		if first := t.Active().LogFirst; first != 0 && first.Segment() <= segment {
 			p.freeze(t)
 		}
@@ -41,7 +41,7 @@ func (p *Pipeline) Retire(trees ...*tree.Tree) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(trees) == 0 {
-		trees = p.Forest.Trees()
+		trees = p.Registry.Trees()
 		p.retire(p.log.End().Segment())
 	}
 	for _, t := range trees {
@@ -64,7 +64,7 @@ func (p *Pipeline) Rotate(limit time.Duration) time.Duration {
 	defer p.mu.Unlock()
 	wall, now := p.Clock.Read()
 	p.relieve()
-	for _, t := range p.Forest.Trees() {
+	for _, t := range p.Registry.Trees() {
 		m := t.Active()
 		if m.Charged == 0 {
 			continue
@@ -121,7 +121,7 @@ func (p *Pipeline) unflushed() commitlog.Position {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	oldest := p.log.End()
-	for _, t := range p.Forest.Trees() {
+	for _, t := range p.Registry.Trees() {
 		for _, m := range t.Current().Memtables {
 			if m.LogFirst != 0 {
 				oldest = min(oldest, m.LogFirst)
@@ -146,12 +146,12 @@ func (p *Pipeline) release(ctx context.Context) (bool, error) {
 	if start.Segment() <= p.trimmed {
 		return false, nil
 	}
-	if start.Segment() > p.Forest.LogStart().Segment() {
+	if start.Segment() > p.Registry.LogStart().Segment() {
 		// The segment must exist before the manifest says that replay starts there.
 		if err := p.log.Sync(ctx, start); err != nil {
 			return false, err
 		}
-		if err := p.Forest.Checkpoint(start, p.Floor()); err != nil {
+		if err := p.Registry.Checkpoint(start, p.Floor()); err != nil {
 			return false, err
 		}
 	}

@@ -11,38 +11,38 @@ import (
 // A write that the watched sources lack came after the job's now, and so after the grace of
 // anything that the job may drop.
 type guard struct {
-	now   int64
-	reach purge.Reach // of the job's stamps, if any of them is dead
+	now       int64
+	deletions purge.Deletions // of the job's stamps, if any of them is dead
 
 	memtables []*tree.Memtable
 	files     []*tree.File
-	marked    bool // the files' marks cover the job's stamps
+	flagged   bool // the files' flags cover the job's stamps
 
-	key     row.Key
-	known   bool
-	holders []purge.Holder // that may have the partition; fixed for it, as range deletions need
+	key      row.Key
+	known    bool
+	blockers []purge.Blocker // that may have the partition; fixed for it, as range deletions need
 }
 
 // watch picks the sources that may need one of the job's stamps.
-func (g *guard) watch(memtables []*tree.Memtable, files []*tree.File, marked bool) {
-	if g.marked = marked; g.reach == purge.NoReach {
+func (g *guard) watch(memtables []*tree.Memtable, files []*tree.File, flagged bool) {
+	if g.flagged = flagged; g.deletions == purge.NoDeletions {
 		return
 	}
 	for _, m := range memtables {
-		if m.Holder().Needs(g.reach.Timestamp, g.now, g.now) {
+		if m.Blocker().Needs(g.deletions.Timestamp, g.now, g.now) {
 			g.memtables = append(g.memtables, m)
 		}
 	}
 	for _, f := range files {
-		if g.holder(f).Needs(g.reach.Timestamp, g.now, g.now) {
+		if g.blocker(f).Needs(g.deletions.Timestamp, g.now, g.now) {
 			g.files = append(g.files, f)
 		}
 	}
 }
 
-func (g *guard) holder(f *tree.File) purge.Holder {
-	h := f.Holder()
-	if !g.marked {
+func (g *guard) blocker(f *tree.File) purge.Blocker {
+	h := f.Blocker()
+	if !g.flagged {
 		h.HiddenBy = purge.AnyStamp
 	}
 	return h
@@ -53,9 +53,9 @@ func (g *guard) enter(key row.Key) { g.key, g.known = key, false }
 // needs reports whether a dead stamp in the current partition must stay.
 func (g *guard) needs(s row.Stamp) bool {
 	if !g.known {
-		g.findHolders()
+		g.findBlockers()
 	}
-	for _, h := range g.holders {
+	for _, h := range g.blockers {
 		if h.Needs(s.Timestamp, s.Expiry, g.now) {
 			return true
 		}
@@ -63,11 +63,11 @@ func (g *guard) needs(s row.Stamp) bool {
 	return false
 }
 
-func (g *guard) findHolders() {
-	g.holders, g.known = g.holders[:0], true
+func (g *guard) findBlockers() {
+	g.blockers, g.known = g.blockers[:0], true
 	for _, m := range g.memtables {
 		if m.Contains(g.key) {
-			g.holders = append(g.holders, m.Holder())
+			g.blockers = append(g.blockers, m.Blocker())
 		}
 	}
 	for _, f := range g.files {
@@ -76,7 +76,7 @@ func (g *guard) findHolders() {
 		}
 		// A file that cannot be read may hold anything.
 		if contents, err := f.Reader.Contents(); err != nil || f.Admits(contents, g.key.Token) {
-			g.holders = append(g.holders, g.holder(f))
+			g.blockers = append(g.blockers, g.blocker(f))
 		}
 	}
 }

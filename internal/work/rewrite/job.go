@@ -36,11 +36,11 @@ type job struct {
 }
 
 func (w *Rewriter) newJob(table *catalog.Table, now int64) *job {
-	off := w.Forest.Off()
+	off := w.Registry.Off()
 	j := &job{
-		output:  output{forest: w.Forest, table: table, now: now, reach: purge.NoReach, maxFiles: math.MaxInt},
+		output:  output{registry: w.Registry, table: table, now: now, deletions: purge.NoDeletions, maxFiles: math.MaxInt},
 		rules:   purge.For(table.Table),
-		guard:   guard{now: now, reach: purge.NoReach},
+		guard:   guard{now: now, deletions: purge.NoDeletions},
 		mayDrop: len(table.Dropped) > 0 || off.Has(shortcut.NothingDead),
 		span:    row.Span{Max: row.MaxBlock, Now: now, NeedMarker: len(table.Dropped) > 0},
 	}
@@ -52,10 +52,10 @@ func (w *Rewriter) newJob(table *catalog.Table, now int64) *job {
 }
 
 // add adds a source that has no token before first.
-func (j *job) add(source row.Source, first int64, summary row.Summary, reach purge.Reach) {
-	j.reach = j.reach.Join(reach)
+func (j *job) add(source row.Source, first int64, summary row.Summary, deletions purge.Deletions) {
+	j.deletions = j.deletions.Join(deletions)
 	if summary.FirstDeath <= j.now {
-		j.mayDrop, j.guard.reach = true, j.guard.reach.Join(purge.ReachOf(summary))
+		j.mayDrop, j.guard.deletions = true, j.guard.deletions.Join(purge.DeletionsOf(summary))
 	}
 	if summary.FirstExpiry <= j.now {
 		source = &expiryMeter{Source: source, now: j.now, units: &j.ttlDeletes}
@@ -88,7 +88,7 @@ func (j *job) merge(ctx context.Context, c *tree.Claim, shadows []*tree.File) (t
 		claimed[f] = true
 	}
 	others := slices.DeleteFunc(slices.Clone(c.Version.Files), func(f *tree.File) bool {
-		return claimed[f] || f.Hidden == purge.Unmarked || !slices.ContainsFunc(c.Files, func(input *tree.File) bool {
+		return claimed[f] || f.Hidden == purge.Unflagged || !slices.ContainsFunc(c.Files, func(input *tree.File) bool {
 			return input.MayHide(&f.File.File) && input.SharesRows(f)
 		})
 	})

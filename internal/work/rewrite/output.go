@@ -15,13 +15,13 @@ import (
 
 // output cuts a job's rows into files. Its first failure sticks.
 type output struct {
-	forest   *tree.Forest
-	table    *catalog.Table
-	now      int64
-	cut      compaction.Cut
-	maxFiles int
-	template manifest.File // the labels of the files
-	reach    purge.Reach   // of the inputs
+	registry  *tree.Registry
+	table     *catalog.Table
+	now       int64
+	cut       compaction.Cut
+	maxFiles  int
+	template  manifest.File   // the labels of the files
+	deletions purge.Deletions // of the inputs
 
 	runs    []*run
 	windows map[int64]*run
@@ -152,9 +152,9 @@ func (o *output) add(to *run, key row.Key, r *row.Row, isHead bool) {
 }
 
 func (o *output) startFile(r *run) bool {
-	r.file = o.forest.NewFileID()
+	r.file = o.registry.NewFileID()
 	r.id, o.ids = cmp.Or(r.id, o.template.Run, r.file), append(o.ids, r.file)
-	r.writer, o.err = o.forest.Store().NewWriter(sstable.WriterOptions{
+	r.writer, o.err = o.registry.Store().NewWriter(sstable.WriterOptions{
 		ID: r.file, Table: o.table.Table, Now: o.now,
 		BloomChance: cmp.Or(o.template.BloomChance, o.table.Options.BloomFPChance),
 	})
@@ -166,10 +166,10 @@ func (o *output) endFile(r *run) {
 		return
 	}
 	f := o.template
-	f.ID, f.Run, f.Created, f.Hidden = r.file, r.id, o.now, purge.Unmarked
+	f.ID, f.Run, f.Created, f.Hidden = r.file, r.id, o.now, purge.Unflagged
 	f.Stats, f.Bytes, o.err = r.writer.Finish()
 	// Whatever superseded a mortal stamp is no older than it.
-	f.Hides = purge.Reach{Timestamp: min(o.reach.Timestamp, f.Stats.MaxTimestamp), Since: o.reach.Since}
+	f.Hides = purge.Deletions{Timestamp: min(o.deletions.Timestamp, f.Stats.MaxTimestamp), Since: o.deletions.Since}
 	o.files, r.writer = append(o.files, f), nil
 }
 
@@ -179,7 +179,7 @@ func (o *output) finish() error {
 		o.endFile(r)
 	}
 	if o.err == nil && len(o.files) > 0 {
-		o.err = o.forest.Store().Sync()
+		o.err = o.registry.Store().Sync()
 	}
 	return o.err
 }
@@ -191,5 +191,5 @@ func (o *output) discard() {
 			r.writer.Abandon()
 		}
 	}
-	o.forest.Discard(o.ids...)
+	o.registry.Discard(o.ids...)
 }

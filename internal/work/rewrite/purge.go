@@ -31,13 +31,13 @@ func (w *Rewriter) Drop(ctx context.Context, c *tree.Claim) error {
 
 // Purge says how to purge one file.
 type Purge struct {
-	Sweep bool  // also remove what other files hide
-	DueBy int64 // what could go by then is due
-	Pace  Pacer
+	CrossCheck bool  // also remove what other files hide
+	DueBy      int64 // what could go by then is due
+	Pace       Pacer
 }
 
-// Purge rewrites the one claimed file in its place. A sweep that finds nothing hidden, in a file
-// that has nothing else due, only clears the mark.
+// Purge rewrites the one claimed file in its place. A cross-check that finds nothing hidden, in a file
+// that has nothing else due, only clears the flag.
 func (w *Rewriter) Purge(ctx context.Context, c *tree.Claim, p Purge) error {
 	if err := w.purge(ctx, c, p); err != nil {
 		return failure(ctx, c, "purge", err)
@@ -48,10 +48,10 @@ func (w *Rewriter) Purge(ctx context.Context, c *tree.Claim, p Purge) error {
 func (w *Rewriter) purge(ctx context.Context, c *tree.Claim, p Purge) error {
 	start, f, rules := time.Now(), c.Files[0], purge.For(c.Version.Table.Table)
 	var shadows []*tree.File
-	if p.Sweep {
+	if p.CrossCheck {
 		shadows = c.Version.Rivals(f)
 	}
-	if p.Sweep && rules.Rewritable(&f.File.File) > p.DueBy {
+	if p.CrossCheck && rules.Rewritable(&f.File.File) > p.DueBy {
 		if hidden, err := anyHidden(ctx, f, shadows, p.Pace); err != nil {
 			return err
 		} else if !hidden {
@@ -62,13 +62,13 @@ func (w *Rewriter) purge(ctx context.Context, c *tree.Claim, p Purge) error {
 	j.template, j.pace = manifest.File{Run: f.Run, Level: f.Level, Tag: f.Tag, BloomChance: f.BloomChance}, p.Pace
 	out, err := j.merge(ctx, c, shadows)
 	if err == nil {
-		err = c.Replace(out, p.Sweep)
+		err = c.Replace(out, p.CrossCheck)
 	}
 	if err != nil {
 		return err
 	}
 	// A tombstone that is still due is held back by something. Trying again at once would loop.
-	if !p.Sweep && len(out.Files) == 1 && rules.Rewritable(&out.Files[0].File) <= p.DueBy {
+	if !p.CrossCheck && len(out.Files) == 1 && rules.Rewritable(&out.Files[0].File) <= p.DueBy {
 		c.Tree.Postpone(out.Files[0].ID, rules.Retry(c.Now))
 	}
 	c.Tree.Counters.Purges.Add(1)

@@ -24,10 +24,10 @@ import (
 
 // Rewriter runs jobs. It has no state of its own.
 type Rewriter struct {
-	Forest *tree.Forest
-	Clock  *clock.Clock
-	Log    *commitlog.Log
-	Logger *slog.Logger
+	Registry *tree.Registry
+	Clock    *clock.Clock
+	Log      *commitlog.Log
+	Logger   *slog.Logger
 }
 
 // Flush writes out a table's oldest frozen memtable and returns it, or nil if there is none.
@@ -74,8 +74,8 @@ func (w *Rewriter) writeMemtable(ctx context.Context, t *tree.Tree, v *tree.Vers
 	var it memtable.Iterator
 	it.Reset(m.Memtable, math.MaxUint64)
 	it.SeekPartition(row.Key{Token: math.MinInt64})
-	j.add(&it, math.MinInt64, m.Summary(), purge.ReachOf(m.Summary()))
-	// The memtable has not marked what it hides yet, so every file may hold its tombstones back.
+	j.add(&it, math.MinInt64, m.Summary(), purge.DeletionsOf(m.Summary()))
+	// The memtable has not flagged what it hides yet, so every file may hold its tombstones back.
 	j.guard.watch(v.Memtables[1:], v.Files, false)
 	out, err := j.run(ctx)
 	if err != nil {

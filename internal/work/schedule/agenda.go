@@ -37,12 +37,12 @@ func (a *agenda) insert(t *tree.Tree) {
 }
 
 // list returns the tables that may have a job at now.
-func (a *agenda) list(forest *tree.Forest, now int64) []*tree.Tree {
+func (a *agenda) list(registry *tree.Registry, now int64) []*tree.Tree {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if now >= a.until {
 		a.until = row.Never
-		for _, t := range forest.Trees() {
+		for _, t := range registry.Trees() {
 			a.insert(t)
 		}
 	}
@@ -64,7 +64,7 @@ func (a *agenda) due(t *table, now int64) bool {
 // oneJob offers the tables a job of one kind until one takes it. They take turns to be first.
 func (s *Scheduler) oneJob(ctx context.Context, a *agenda, job func(context.Context, *table) (bool, error)) (bool, error) {
 	now, hurry := s.Clock.Now(), s.Manual || s.waiters.Load() > 0
-	trees := a.list(s.Forest, now)
+	trees := a.list(s.Registry, now)
 	start := int(s.progress.Load() % uint64(max(len(trees), 1)))
 	for i := range trees {
 		t := s.table(trees[(start+i)%len(trees)])

@@ -13,22 +13,22 @@ import (
 
 // Redefine commits a new schema and sees to what follows from it. Calls must not overlap.
 func (s *Scheduler) Redefine(ctx context.Context, next *schema.Schema) error {
-	changed, dropped := catalog.Diff(s.Forest.Schema(), next)
+	changed, dropped := catalog.Diff(s.Registry.Schema(), next)
 	before := map[uint32]*catalog.Table{}
 	for _, def := range changed {
-		if t := s.Forest.Tree(def.ID); t != nil {
+		if t := s.Registry.Tree(def.ID); t != nil {
 			before[t.ID] = t.Table()
 		}
 	}
 	var gone []*tree.Tree
 	for _, id := range dropped {
-		gone = append(gone, s.Forest.Tree(id))
+		gone = append(gone, s.Registry.Tree(id))
 	}
 	// A crash must not keep the change and lose a write that came before it.
 	if err := s.Log.Sync(ctx, s.Log.End()); err != nil {
 		return err
 	}
-	if err := s.Forest.Redefine(next, s.Pipeline.Redefine); err != nil {
+	if err := s.Registry.Redefine(next, s.Pipeline.Redefine); err != nil {
 		return err
 	}
 	defer s.Wake()
@@ -37,9 +37,9 @@ func (s *Scheduler) Redefine(ctx context.Context, next *schema.Schema) error {
 		errs = append(errs, s.letGo(ctx, t))
 	}
 	for _, def := range changed {
-		errs = append(errs, s.adjust(ctx, s.Forest.Tree(def.ID), before[def.ID]))
+		errs = append(errs, s.adjust(ctx, s.Registry.Tree(def.ID), before[def.ID]))
 	}
-	_, err := s.Forest.EmptyTrash()
+	_, err := s.Registry.EmptyTrash()
 	if err = errors.Join(append(errs, err)...); err != nil {
 		return fmt.Errorf("the schema has changed, but: %w", err)
 	}
@@ -99,6 +99,6 @@ func (s *Scheduler) Truncate(ctx context.Context, t *tree.Tree) error {
 	if err := t.Work().Interrupt(ctx); err != nil {
 		return err
 	}
-	_, err = s.Forest.EmptyTrash()
+	_, err = s.Registry.EmptyTrash()
 	return err
 }

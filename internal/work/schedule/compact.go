@@ -135,7 +135,7 @@ func (s *Scheduler) Compact(ctx context.Context, of *tree.Tree) error {
 				err = s.rewriter.Compact(jobCtx, claim)
 				claim.Release()
 				// The next plan may need the room.
-				_, trashErr := s.Forest.EmptyTrash()
+				_, trashErr := s.Registry.EmptyTrash()
 				err = errors.Join(err, trashErr)
 			}
 		}

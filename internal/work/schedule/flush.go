@@ -64,8 +64,8 @@ func (s *Scheduler) flushStep(ctx context.Context) (worked bool, err error) {
 	s.nextFlush.Store(int64(s.Pipeline.Rotate(tick)))
 	// What is deleted first may be what makes room on the disk.
 	// A file that will not go must not hold writers up, so the deletion lane reports and retries it.
-	emptied, _ := s.Forest.EmptyTrash()
-	for _, t := range s.Forest.Trees() {
+	emptied, _ := s.Registry.EmptyTrash()
+	for _, t := range s.Registry.Trees() {
 		if v := t.Current(); v != nil && len(v.Frozen()) > 0 {
 			flushErr := s.flush(ctx, t, v.Frozen()[0])
 			worked, err = worked || flushErr == nil, errors.Join(err, flushErr)
@@ -112,7 +112,7 @@ func (s *Scheduler) tidy(ctx context.Context) error {
 
 func (s *Scheduler) deleteStep(ctx context.Context) (bool, error) {
 	trimmed, trimErr := s.trimLog(ctx)
-	emptied, emptyErr := s.Forest.EmptyTrash()
+	emptied, emptyErr := s.Registry.EmptyTrash()
 	return trimmed || emptied, errors.Join(trimErr, emptyErr)
 }
 

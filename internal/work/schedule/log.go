@@ -26,8 +26,8 @@ func (s *Scheduler) syncStep(ctx context.Context) (bool, error) {
 // trimLog settles a manifest whose last commit failed, and deletes the segments that nothing needs.
 func (s *Scheduler) trimLog(ctx context.Context) (bool, error) {
 	var settleErr error
-	if s.Forest.Doubtful() {
-		settleErr = s.Forest.Checkpoint(0, 0)
+	if s.Registry.Doubtful() {
+		settleErr = s.Registry.Checkpoint(0, 0)
 	}
 	trimmed, trimErr := s.Pipeline.Trim(ctx)
 	return trimmed, errors.Join(settleErr, trimErr)

@@ -15,11 +15,11 @@ import (
 
 // task is one step of purging a table.
 type task struct {
-	drop  []uint64   // files to delete unread, or else
-	file  *tree.File // a file to rewrite
-	sweep bool
-	since int64 // when what it removes could go
-	due   int64
+	drop       []uint64   // files to delete unread, or else
+	file       *tree.File // a file to rewrite
+	crossCheck bool
+	since      int64 // when what it removes could go
+	due        int64
 }
 
 // horizon says which work is due.
@@ -30,11 +30,11 @@ type horizon struct {
 	forced uint64
 }
 
-// nextTask returns the cheapest kind of task that is due: a drop, a sweep, then a rewrite. Sweeps
+// nextTask returns the cheapest kind of task that is due: a drop, a cross-check, then a rewrite. Cross-checks
 // come first because they free the tombstones that a rewrite is to drop.
 // With no task, it returns when there may be one.
 func nextTask(w tree.Work, h horizon) (*task, int64) {
-	rules, holders := purge.For(w.Version.Table.Table), HoldersOf(w.Version)
+	rules, blockers := purge.For(w.Version.Table.Table), BlockersOf(w.Version)
 	anyDamaged := slices.ContainsFunc(w.Version.Files, isDamaged)
 	var drops []uint64
 	var best *task
@@ -43,14 +43,14 @@ func nextTask(w tree.Work, h horizon) (*task, int64) {
 		if h.forced != 0 {
 			t.due = t.since
 		}
-		if retryAt := t.file.RetryAt.Load(); !t.sweep && retryAt != 0 && t.file.ID > h.forced {
+		if retryAt := t.file.RetryAt.Load(); !t.crossCheck && retryAt != 0 && t.file.ID > h.forced {
 			t.due = max(t.due, retryAt)
 		}
 		switch {
 		case t.due > h.now:
 			next = min(next, t.due)
-		case t.sweep && anyDamaged && slices.ContainsFunc(w.Version.Rivals(t.file), isDamaged):
-		case best == nil || t.sweep && !best.sweep || t.sweep == best.sweep && t.since < best.since:
+		case t.crossCheck && anyDamaged && slices.ContainsFunc(w.Version.Rivals(t.file), isDamaged):
+		case best == nil || t.crossCheck && !best.crossCheck || t.crossCheck == best.crossCheck && t.since < best.since:
 			best = new(t)
 		}
 	}
@@ -60,7 +60,7 @@ func nextTask(w tree.Work, h horizon) (*task, int64) {
 		}
 		if dead := rules.DeadAt(&f.File.File); dead > h.now {
 			next = min(next, dead)
-		} else if holder, until := holders.Of(f, h.now); holder == "" {
+		} else if blocker, until := blockers.Of(f, h.now); blocker == "" {
 			drops = append(drops, f.ID)
 			continue
 		} else {
@@ -69,7 +69,7 @@ func nextTask(w tree.Work, h horizon) (*task, int64) {
 		if f.Damage() == nil {
 			since := rules.Rewritable(&f.File.File)
 			consider(task{file: f, since: since, due: rules.Due(&f.File.File, since)})
-			consider(task{file: f, sweep: true, since: f.Hidden.At, due: rules.Start(f.Hidden.At)})
+			consider(task{file: f, crossCheck: true, since: f.Hidden.At, due: rules.Start(f.Hidden.At)})
 		}
 	}
 	if len(drops) > 0 {
@@ -80,18 +80,18 @@ func nextTask(w tree.Work, h horizon) (*task, int64) {
 
 func isDamaged(f *tree.File) bool { return f.Damage() != nil }
 
-// Holders are the sources of a version that can hold a tombstone back.
-type Holders struct {
-	marked    []*tree.File
+// Blockers are the sources of a version that can hold a tombstone back.
+type Blockers struct {
+	flagged   []*tree.File
 	memtables []*tree.Memtable
 }
 
-// HoldersOf returns the Holders of v.
-func HoldersOf(v *tree.Version) Holders {
-	hs := Holders{memtables: v.Memtables}
+// BlockersOf returns the Blockers of v.
+func BlockersOf(v *tree.Version) Blockers {
+	hs := Blockers{memtables: v.Memtables}
 	for _, f := range v.Files {
-		if f.Hidden != purge.Unmarked {
-			hs.marked = append(hs.marked, f)
+		if f.Hidden != purge.Unflagged {
+			hs.flagged = append(hs.flagged, f)
 		}
 	}
 	return hs
@@ -99,18 +99,18 @@ func HoldersOf(v *tree.Version) Holders {
 
 // Of names a source that may hold a value which f's tombstones hide, and says when all its
 // values will have expired. The name is "" if there is no such source.
-func (hs Holders) Of(f *tree.File, now int64) (name string, until int64) {
-	needs := func(h purge.Holder) bool { return h.Needs(f.Stats.MaxMortal, min(f.Stats.LastDeath, now), now) }
+func (hs Blockers) Of(f *tree.File, now int64) (name string, until int64) {
+	needs := func(h purge.Blocker) bool { return h.Needs(f.Stats.MaxMortal, min(f.Stats.LastDeath, now), now) }
 	if f.Stats.FirstDeath > now {
 		return "", 0
 	}
-	for _, g := range hs.marked {
-		if h := g.Holder(); g.ID != f.ID && needs(h) && f.Meets(&g.File.File) && f.SharesRows(g) {
+	for _, g := range hs.flagged {
+		if h := g.Blocker(); g.ID != f.ID && needs(h) && f.Meets(&g.File.File) && f.SharesRows(g) {
 			return g.Reader.Name(), h.LastExpiry
 		}
 	}
 	for _, m := range hs.memtables {
-		if h := m.Holder(); needs(h) {
+		if h := m.Blocker(); needs(h) {
 			return "a memtable", h.LastExpiry
 		}
 	}
@@ -156,7 +156,7 @@ func (s *Scheduler) purgeOnce(ctx context.Context, t *table, h horizon) (bool, e
 		return true, s.rewriter.Drop(ctx, claim)
 	}
 	rules := purge.For(w.Version.Table.Table)
-	job := rewrite.Purge{Sweep: task.sweep, DueBy: h.now}
+	job := rewrite.Purge{CrossCheck: task.crossCheck, DueBy: h.now}
 	if h.forced == 0 {
 		job.DueBy, job.Pace = rules.StartedBy(h.now), s.pacer(rules.Deadline(task.since))
 	}
@@ -189,9 +189,9 @@ func (s *Scheduler) pacer(deadline int64) rewrite.Pacer {
 func (s *Scheduler) Purge(ctx context.Context, trees ...*tree.Tree) error {
 	now := s.Clock.Now()
 	if s.Pipeline.Retire(trees...); len(trees) == 0 {
-		trees = s.Forest.Trees()
+		trees = s.Registry.Trees()
 	}
-	for _, t := range s.Forest.Trees() {
+	for _, t := range s.Registry.Trees() {
 		if v := t.Current(); v != nil && len(v.Frozen()) > 0 {
 			if err := s.flush(ctx, t, v.Frozen()[len(v.Frozen())-1]); err != nil {
 				return err
@@ -201,7 +201,7 @@ func (s *Scheduler) Purge(ctx context.Context, trees ...*tree.Tree) error {
 	for _, of := range trees {
 		t := s.table(of)
 		err := s.alone(ctx, t, func() (err error) {
-			h := horizon{now: now, forced: s.Forest.NewFileID()}
+			h := horizon{now: now, forced: s.Registry.NewFileID()}
 			for worked := true; worked && err == nil; {
 				worked, err = s.purgeOnce(ctx, t, h)
 			}

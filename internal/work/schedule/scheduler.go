@@ -28,7 +28,7 @@ const tick = 200 * time.Millisecond
 
 // Config is what a Scheduler works with.
 type Config struct {
-	Forest     *tree.Forest
+	Registry   *tree.Registry
 	Pipeline   *commit.Pipeline
 	Log        *commitlog.Log
 	Clock      *clock.Clock
@@ -91,7 +91,7 @@ func New() *Scheduler {
 // Start starts the lanes.
 func (s *Scheduler) Start(config Config) {
 	s.Config = config
-	s.rewriter = rewrite.Rewriter{Forest: s.Forest, Clock: s.Clock, Log: s.Log, Logger: s.Logger}
+	s.rewriter = rewrite.Rewriter{Registry: s.Registry, Clock: s.Clock, Log: s.Log, Logger: s.Logger}
 	ctx, stop := context.WithCancel(context.Background())
 	if s.stop = stop; s.Manual {
 		return
@@ -198,7 +198,7 @@ func (s *Scheduler) WaitIdle(ctx context.Context) error {
 		}
 		if s.progress.Load() == before {
 			// A reader may have let go of a file since the flush lane's step.
-			_, err := s.Forest.EmptyTrash()
+			_, err := s.Registry.EmptyTrash()
 			return err
 		}
 	}
@@ -211,7 +211,7 @@ func (s *Scheduler) Failures() (int64, error) {
 			return s.failures.Load(), *err
 		}
 	}
-	for _, t := range s.Forest.Trees() {
+	for _, t := range s.Registry.Trees() {
 		if err := s.table(t).failure(); err != nil {
 			return s.failures.Load(), err
 		}

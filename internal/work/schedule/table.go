@@ -67,6 +67,6 @@ func (s *Scheduler) alone(ctx context.Context, t *table, do func() error) error 
 	if err := do(); err != nil {
 		return err
 	}
-	_, err = s.Forest.EmptyTrash()
+	_, err = s.Registry.EmptyTrash()
 	return err
 }

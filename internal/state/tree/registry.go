@@ -20,10 +20,10 @@ import (
 	"github.com/ebbdb/ebb/schema"
 )
 
-// Forest is the trees of all tables, and the manifest that records them.
+// Registry is the trees of all tables, and the manifest that records them.
 //
 // Locks are taken in this order: a tree's flush lock, editing, the commit pipeline's, a tree's own.
-type Forest struct {
+type Registry struct {
 	store    *sstable.Store
 	clock    *clock.Clock
 	watcher  Watcher
@@ -57,9 +57,9 @@ type Watcher interface {
 	Wake()
 }
 
-// NewForest returns the trees that m records.
-func NewForest(m *manifest.Manifest, store *sstable.Store, c *clock.Clock, w Watcher, off shortcut.Set) *Forest {
-	f := &Forest{store: store, clock: c, manifest: m, watcher: w, off: off}
+// NewRegistry returns the trees that m records.
+func NewRegistry(m *manifest.Manifest, store *sstable.Store, c *clock.Clock, w Watcher, off shortcut.Set) *Registry {
+	f := &Registry{store: store, clock: c, manifest: m, watcher: w, off: off}
 	f.tables.Store(&tables{schema: &schema.Schema{}})
 	f.lastFile.Store(m.LastFile)
 	f.logStart.Store(uint64(m.LogStart))
@@ -72,10 +72,10 @@ func NewForest(m *manifest.Manifest, store *sstable.Store, c *clock.Clock, w Wat
 }
 
 // Schema returns the current schema.
-func (f *Forest) Schema() *schema.Schema { return f.tables.Load().schema }
+func (f *Registry) Schema() *schema.Schema { return f.tables.Load().schema }
 
 // Tree returns the tree of a table, or nil.
-func (f *Forest) Tree(id uint32) *Tree { return f.tables.Load().tree(id) }
+func (f *Registry) Tree(id uint32) *Tree { return f.tables.Load().tree(id) }
 
 func (ts *tables) tree(id uint32) *Tree {
 	// Ids come from a counter, so unless an older table was dropped each tells its place.
@@ -89,25 +89,25 @@ func (ts *tables) tree(id uint32) *Tree {
 }
 
 // Trees returns all trees by ascending id. The caller must not change the slice.
-func (f *Forest) Trees() []*Tree { return f.tables.Load().all }
+func (f *Registry) Trees() []*Tree { return f.tables.Load().all }
 
 // Store returns the directory of SSTables.
-func (f *Forest) Store() *sstable.Store { return f.store }
+func (f *Registry) Store() *sstable.Store { return f.store }
 
 // Off returns the shortcuts that a test has switched off.
-func (f *Forest) Off() shortcut.Set { return f.off }
+func (f *Registry) Off() shortcut.Set { return f.off }
 
 // NewFileID returns an id for a new SSTable.
-func (f *Forest) NewFileID() uint64 { return f.lastFile.Add(1) }
+func (f *Registry) NewFileID() uint64 { return f.lastFile.Add(1) }
 
 // LogStart returns where the manifest says that replay starts.
-func (f *Forest) LogStart() commitlog.Position { return commitlog.Position(f.logStart.Load()) }
+func (f *Registry) LogStart() commitlog.Position { return commitlog.Position(f.logStart.Load()) }
 
 // Doubtful reports whether the last commit failed, so that the disk may differ from memory.
-func (f *Forest) Doubtful() bool { return f.doubtful.Load() }
+func (f *Registry) Doubtful() bool { return f.doubtful.Load() }
 
 // commit adds the counters to e and commits it. The caller holds the editing lock.
-func (f *Forest) commit(e *manifest.Edit) error {
+func (f *Registry) commit(e *manifest.Edit) error {
 	if f.closed {
 		return fault.ErrClosed
 	}
@@ -122,14 +122,14 @@ func (f *Forest) commit(e *manifest.Edit) error {
 }
 
 // Checkpoint commits the counters, and that no table needs the log before the segment of logStart.
-func (f *Forest) Checkpoint(logStart commitlog.Position, timestamp int64) error {
+func (f *Registry) Checkpoint(logStart commitlog.Position, timestamp int64) error {
 	f.editing.Lock()
 	defer f.editing.Unlock()
 	return f.commit(&manifest.Edit{Counters: manifest.Counters{LogStart: logStart, Timestamp: timestamp}})
 }
 
 // Redefine commits a new schema, and has exclusive run its installation while no write does.
-func (f *Forest) Redefine(s *schema.Schema, exclusive func(install func())) error {
+func (f *Registry) Redefine(s *schema.Schema, exclusive func(install func())) error {
 	f.editing.Lock()
 	defer f.editing.Unlock()
 	if err := f.commit(&manifest.Edit{Schema: s}); err != nil {
@@ -140,7 +140,7 @@ func (f *Forest) Redefine(s *schema.Schema, exclusive func(install func())) erro
 }
 
 // adopt creates, updates and drops trees to match s.
-func (f *Forest) adopt(s *schema.Schema) {
+func (f *Registry) adopt(s *schema.Schema) {
 	old := f.tables.Load()
 	next := &tables{schema: s, all: slices.Clone(old.all)}
 	changed, dropped := catalog.Diff(old.schema, s)
@@ -170,19 +170,19 @@ func Find(trees []*Tree, id uint32) (int, bool) {
 	return slices.BinarySearchFunc(trees, id, func(t *Tree, id uint32) int { return cmp.Compare(t.ID, id) })
 }
 
-func (f *Forest) plant(table *catalog.Table) *Tree {
+func (f *Registry) plant(table *catalog.Table) *Tree {
 	t := &Tree{
-		ID: table.ID, Off: f.off, forest: f, flushing: semaphore.NewWeighted(1),
+		ID: table.ID, Off: f.off, registry: f, flushing: semaphore.NewWeighted(1),
 		claims: map[*Claim]struct{}{}, retired: map[uint64]*File{},
 	}
-	t.install(&Version{Table: table, Memtables: []*Memtable{{Memtable: memtable.New()}}, hides: purge.NoReach})
+	t.install(&Version{Table: table, Memtables: []*Memtable{{Memtable: memtable.New()}}, hides: purge.NoDeletions})
 	f.watcher.Changed(t)
 	return t
 }
 
 // Close ends every tree and closes the manifest and the files. No write or job may be running.
 // Replaced and dropped files are deleted even if a reader still holds them, since it can no longer read.
-func (f *Forest) Close() error {
+func (f *Registry) Close() error {
 	f.editing.Lock()
 	defer f.editing.Unlock()
 	f.closed = true
@@ -200,7 +200,7 @@ func (f *Forest) Close() error {
 }
 
 // Still calls do between two commits of the manifest.
-func (f *Forest) Still(do func()) {
+func (f *Registry) Still(do func()) {
 	f.editing.Lock()
 	defer f.editing.Unlock()
 	do()
