@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/ebbdb/ebb/compression"
+	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/schema"
 )
 
@@ -41,6 +42,7 @@ func (b *bale) addChunk() *chunkBuilder {
 
 // pack turns the chunks into blocks, compressed if there is a codec and that is worth it.
 func (b *bale) pack(codec compression.Codec, settings *schema.Compression) {
+	defer fault.Recover(&b.err, "packing a chunk") // It may run on a goroutine of its own.
 	for _, chunk := range b.chunks {
 		b.plain = chunk.finish(b.plain[:0])
 		start, length := len(b.out), len(b.plain)

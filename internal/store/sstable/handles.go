@@ -2,15 +2,14 @@ package sstable
 
 import (
 	"container/list"
-	"errors"
 	"sync"
 
 	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/vfs"
 )
 
-// handles keeps the open files within a budget. Nobody holds one for longer than a read or a
-// write, so waiting for room cannot deadlock.
+// handles keeps the open files within a budget. At least half of it is for files that nobody
+// holds for longer than a read or a write, so waiting for room cannot deadlock.
 type handles struct {
 	fs    vfs.FS
 	limit int
@@ -18,6 +17,7 @@ type handles struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	open    int       // with those being opened or written
+	kept    int       // of those, the ones that writers keep open until they finish
 	readers list.List // of *handle, the least recently used first
 	closed  bool
 }
@@ -32,7 +32,7 @@ type handle struct {
 }
 
 func (hs *handles) init(fs vfs.FS, limit int) {
-	hs.fs, hs.limit, hs.changed.L = fs, max(limit, 1), &hs.mu
+	hs.fs, hs.limit, hs.changed.L = fs, max(limit, 2), &hs.mu
 }
 
 // makeRoom reports whether another file may be opened, closing an idle one if need be.
@@ -98,30 +98,30 @@ func (hs *handles) forget(h *handle) {
 	}
 }
 
-// write opens or creates a file for the length of a call to use.
-func (hs *handles) write(path string, create bool, use func(vfs.File) error) error {
+// admitWriter waits for room for a file to write, and reports whether it may stay open between writes.
+func (hs *handles) admitWriter() (kept bool) {
 	hs.mu.Lock()
+	defer hs.mu.Unlock()
 	for !hs.makeRoom() {
 		hs.changed.Wait()
 	}
 	hs.open++
-	hs.mu.Unlock()
-	defer func() {
-		hs.mu.Lock()
-		hs.open--
-		hs.mu.Unlock()
-		hs.changed.Broadcast()
-	}()
+	if hs.kept >= hs.limit/2 {
+		return false
+	}
+	hs.kept++
+	return true
+}
 
-	open := hs.fs.OpenReadWrite
-	if create {
-		open = hs.fs.Create
+// releaseWriter gives back the room that admitWriter gave.
+func (hs *handles) releaseWriter(kept bool) {
+	hs.mu.Lock()
+	hs.open--
+	if kept {
+		hs.kept--
 	}
-	file, err := open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(file), file.Close())
+	hs.mu.Unlock()
+	hs.changed.Broadcast()
 }
 
 func (hs *handles) close() {
@@ -129,7 +129,7 @@ func (hs *handles) close() {
 	defer hs.mu.Unlock()
 	hs.closed = true
 	hs.changed.Broadcast()
-	for hs.open > 0 {
+	for hs.open > hs.kept {
 		if e := hs.readers.Front(); e != nil && e.Value.(*handle).users == 0 {
 			hs.shut(e.Value.(*handle))
 		} else {

@@ -9,7 +9,6 @@ import (
 	"github.com/ebbdb/ebb/compression"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/schema"
-	"github.com/ebbdb/ebb/vfs"
 )
 
 const (
@@ -32,6 +31,7 @@ type WriterOptions struct {
 type Writer struct {
 	*buffers
 	store *Store
+	file  outFile
 	opts  WriterOptions
 	codec compression.Codec
 	err   error
@@ -70,6 +70,7 @@ func (s *Store) NewWriter(opts WriterOptions) (*Writer, error) {
 	if w.chunkSize == 0 {
 		w.chunkSize = schema.DefaultOptions().Compression.ChunkKB << 10
 	}
+	w.file = outFile{handles: &s.handles, path: s.tempPath(opts.ID)}
 	w.buffers = spareBuffers.Get().(*buffers)
 	w.out = w.out[:0]
 	w.startChunk(0, opts.Now)
@@ -201,16 +202,10 @@ func (w *Writer) fail(err error) {
 	}
 }
 
-// drain writes out the buffer. The file is open only meanwhile, so that a merge with many outputs
-// cannot use up the budget of open files and then wait for itself.
+// drain writes out the buffer.
 func (w *Writer) drain(sync bool) {
 	if w.err == nil {
-		w.fail(w.store.handles.write(w.store.tempPath(w.opts.ID), w.written == 0, func(f vfs.File) error {
-			if _, err := f.WriteAt(w.out, w.written); err != nil || !sync {
-				return err
-			}
-			return f.Sync()
-		}))
+		w.fail(w.file.writeAt(w.out, w.written, sync))
 	}
 	w.written, w.out = w.Size(), w.out[:0]
 	if sync {
@@ -218,8 +213,14 @@ func (w *Writer) drain(sync bool) {
 	}
 }
 
-// Abandon waits for the chunks being packed. The caller removes the file, and makes no further call.
-func (w *Writer) Abandon() { w.packing.packed.Wait() }
+// Abandon waits for the chunks being packed, and closes the file. The caller removes it, and makes
+// no further call.
+func (w *Writer) Abandon() {
+	if w.buffers != nil {
+		w.packing.packed.Wait()
+	}
+	_ = w.file.close() // Nothing in it is needed.
+}
 
 // Finish completes a file that has a partition, syncs it and gives it its name.
 // The caller syncs the directory, and makes no further call.
@@ -245,7 +246,9 @@ func (w *Writer) Finish() (stats Stats, size int64, err error) {
 	w.fail(errors.Join(tableErr, propsErr))
 	last := w.addBlock(encoded)
 	w.out = appendFooter(w.out, last)
-	if w.drain(true); w.err == nil {
+	w.drain(true)
+	w.fail(w.file.close())
+	if w.err == nil {
 		w.fail(w.store.fs.Rename(w.store.tempPath(w.opts.ID), w.store.Path(w.opts.ID)))
 	}
 	spareBuffers.Put(w.buffers)
