@@ -2,7 +2,6 @@ package ebb
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/ebbdb/ebb/internal/data/row"
@@ -58,7 +57,6 @@ type cursor struct {
 	snapshot *Snapshot
 	row      Row
 	picked   []uint32
-	picks    bool
 	keys     []byte
 	query    read.Query
 }
@@ -100,7 +98,7 @@ func (c *cursor) plan(q *Query, s read.Snapshot) error {
 	if !q.scan {
 		c.query.Key.Token = schema.Token(partition)
 	}
-	c.picks, c.picked = q.picks, c.picked[:0]
+	c.picked = c.picked[:0]
 	for _, h := range q.columns {
 		f, err := h.field(s.Version.Table)
 		if err != nil {
@@ -108,6 +106,7 @@ func (c *cursor) plan(q *Query, s read.Snapshot) error {
 		}
 		c.picked = append(c.picked, f.ID)
 	}
+	c.query.Select, c.query.Columns = q.picks, c.picked
 	if q.from == nil {
 		return nil
 	}
@@ -126,9 +125,6 @@ func (c *cursor) fetch() bool {
 		return false
 	}
 	r.key, r.taken, r.scratch = from.Key, from.Taken, r.scratch[:0]
-	if c.picks {
-		c.pick()
-	}
 	if r.statics = nil; from.Head != nil {
 		r.statics = from.Head.Cells
 	}
@@ -138,18 +134,6 @@ func (c *cursor) fetch() bool {
 		r.clustering, r.cells = from.Row.Key, from.Row.Cells
 	}
 	return true
-}
-
-// pick removes the columns that were not selected from the reader's result.
-func (c *cursor) pick() {
-	for _, r := range [...]*row.Row{c.reader.Head, c.reader.Row} {
-		if r != nil {
-			r.Cells = slices.DeleteFunc(r.Cells, func(cell row.Cell) bool { return !slices.Contains(c.picked, cell.Column) })
-		}
-	}
-	if b := c.reader.Block; b != nil {
-		b.Retain(func(column uint32) bool { return slices.Contains(c.picked, column) })
-	}
 }
 
 func (c *cursor) err() error {

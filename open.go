@@ -67,6 +67,7 @@ func (db *DB) open() error {
 	}
 	db.clock = clock.New(o.clock, m.Now)
 	store := sstable.NewStore(o.fs, db.path(tablesDir), sstable.StoreOptions{
+		Off:       schedule.SwitchedOff(o.fs),
 		CacheSize: o.cacheSize, OpenFiles: o.openFiles - reservedFiles, Codecs: o.codecs,
 	})
 	db.rowCache = read.NewRowCache(o.cacheSize, store.Reserve)

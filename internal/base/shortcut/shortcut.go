@@ -43,6 +43,8 @@ const (
 	DropUnread
 	// Move changes the level of a file without rewriting it.
 	Move
+	// WholeRows decodes and writes a row at once, unless it is large. Otherwise its cells stream.
+	WholeRows
 
 	// All is every shortcut.
 	All Set = 1<<iota - 1
@@ -50,7 +52,7 @@ const (
 
 var names = [...]string{
 	"TokenRange", "FileIndex", "Bloom", "ClusteringRange", "LazyOpen", "PointRead", "OldFiles", "PassThrough",
-	"Blocks", "ChunkCache", "RowCache", "NothingDead", "Timestamps", "DryRun", "DropUnread", "Move",
+	"Blocks", "ChunkCache", "RowCache", "NothingDead", "Timestamps", "DryRun", "DropUnread", "Move", "WholeRows",
 }
 
 // Has reports whether s has any of the given shortcuts.

@@ -95,7 +95,7 @@ func (m *Mutation) wellFormed(r *row.Row) bool {
 	case Range:
 		return bytes.Compare(m.Clustering, m.Body) < 0 && bytes.Compare(m.Body, row.Everything.End) < 0
 	case Head, Row:
-		return r.Decode(m.Body, m.Base) && r.Before.Kind|r.After.Kind == row.None &&
+		return r.WellFormed(m.Body, m.Base) && r.Before.Kind|r.After.Kind == row.None &&
 			bytes.Compare(m.Clustering, []byte{row.Past}) < 0
 	}
 	return false

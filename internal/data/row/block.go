@@ -30,6 +30,7 @@ type Span struct {
 	Rival      []byte // the next key of any other source, which the block stops short of
 	Rivalled   bool
 	Max        int
+	MaxBytes   int   // no row of the block is stored in more; 0 for any
 	Now        int64 // they are alive then
 	NeedMarker bool
 }
@@ -41,6 +42,9 @@ func (s *Span) Admits(key []byte) bool {
 	}
 	return bytes.Compare(key, s.End) < 0 && (!s.Rivalled || bytes.Compare(key, s.Rival) < 0)
 }
+
+// Fits reports whether a block may have a row that is stored in a number of bytes.
+func (s *Span) Fits(bytes int) bool { return s.MaxBytes == 0 || bytes <= s.MaxBytes }
 
 // Admitted returns how many of n keys in a row a block may have, or 0 if that is too few.
 func (s *Span) Admitted(n int, key func(i int) []byte) int {

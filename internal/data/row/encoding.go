@@ -2,10 +2,8 @@ package row
 
 import (
 	"encoding/binary"
-	"math"
 
 	"github.com/ebbdb/ebb/internal/base/wire"
-	"github.com/ebbdb/ebb/schema"
 )
 
 // An encoded row starts with these flags. The first four say which stamps follow, in this order,
@@ -91,7 +89,7 @@ func (e *Encoder) stamp(header uint64, s Stamp) {
 	}
 }
 
-// Append appends the encoding of r, without its key.
+// Append appends the encoding of r without its key. If r is wide, its cells must be in memory.
 func Append(dst []byte, r *Row, base Base) []byte {
 	var e Encoder
 	e.Start(dst, base)
@@ -99,81 +97,11 @@ func Append(dst []byte, r *Row, base Base) []byte {
 	for i := range r.Cells {
 		e.Cell(&r.Cells[i])
 	}
+	if r.Wide != nil {
+		cells := r.OpenCells()
+		for c := cells.Next(); c != nil; c = cells.Next() {
+			e.Cell(c)
+		}
+	}
 	return e.Buf
-}
-
-// Decode sets all of r but its key from an encoding, whose bytes it borrows.
-// It reports whether the encoding was well formed.
-func (r *Row) Decode(encoded []byte, base Base) bool {
-	d := decoder{Reader: wire.NewReader(encoded), base: base}
-	r.Reset()
-	flags := d.Byte()
-	for i, s := range [...]*Stamp{&r.Marker, &r.Deletion, &r.Before, &r.After} {
-		if flags&(1<<i) == 0 {
-			continue
-		}
-		// Only the marker is no deletion.
-		if d.stamp(s, d.Uvarint()); (s.Kind == Tombstone) == (i == 0) {
-			return false
-		}
-	}
-	for d.Len() > 0 {
-		r.Cells = append(r.Cells, Cell{})
-		n := len(r.Cells)
-		d.cell(&r.Cells[n-1])
-		if n > 1 && r.Cells[n-2].Order(&r.Cells[n-1]) >= 0 {
-			return false
-		}
-	}
-	return !d.Failed()
-}
-
-type decoder struct {
-	wire.Reader
-	base Base
-	last Stamp
-}
-
-func (d *decoder) cell(c *Cell) {
-	header := d.Uvarint()
-	if header>>columnShift > math.MaxUint32 {
-		d.Fail()
-	}
-	c.Column = uint32(header >> columnShift)
-	d.stamp(&c.Stamp, header)
-	if header&hasPath != 0 {
-		c.Path = d.Bytes()
-	}
-	if c.Kind == Live {
-		c.Value = d.Bytes()
-	}
-}
-
-func (d *decoder) stamp(s *Stamp, header uint64) {
-	switch header & codeMask {
-	case codeLive:
-		*s = d.base.Live()
-		return
-	case codeTombstone:
-		*s = d.base.Tombstone()
-		return
-	case codeExplicit:
-		d.explicit()
-	}
-	if *s = d.last; s.Kind == None {
-		d.Fail()
-	}
-}
-
-func (d *decoder) explicit() {
-	word := d.Uvarint()
-	s := Stamp{Kind: Kind(word & 3), TTL: uint32(word >> 2), Expiry: Never}
-	s.Timestamp = d.base.Timestamp + d.Varint()
-	if s.Kind != Live || s.TTL != 0 {
-		s.Expiry = d.base.Now + d.Varint() + int64(s.TTL)
-	}
-	if word>>2 > schema.MaxTTL || s.Kind == Tombstone && s.TTL != 0 || s.Kind == Expired && s.TTL == 0 {
-		d.Fail()
-	}
-	d.last = s
 }

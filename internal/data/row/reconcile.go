@@ -1,12 +1,18 @@
 package row
 
 // Merge sets r to the reconciliation of a and b, two versions of one row. It shares their bytes,
-// and must be neither of them.
+// and must be neither of them. The result is wide if it could have too many cells.
 func (r *Row) Merge(a, b *Row) {
 	r.Key = a.Key
-	r.Marker, r.Deletion = Max(a.Marker, b.Marker), Max(a.Deletion, b.Deletion)
-	r.Before, r.After = Max(a.Before, b.Before), Max(a.After, b.After)
-	r.Cells = mergeCells(r.Cells[:0], a.Cells, b.Cells)
+	r.Marker = Max(a.Marker, b.Marker)
+	r.Deletion = Max(a.Deletion, b.Deletion)
+	r.Before = Max(a.Before, b.Before)
+	r.After = Max(a.After, b.After)
+	if a.Wide == nil && b.Wide == nil && len(a.Cells)+len(b.Cells) <= MaxCells {
+		r.Cells, r.Wide = mergeCells(r.Cells[:0], a.Cells, b.Cells), nil
+	} else {
+		r.Cells, r.Wide = r.Cells[:0], &Wide{parts: []*Wide{a.asWide(), b.asWide()}}
+	}
 	r.dropHidden(r.Deletion)
 }
 
@@ -46,65 +52,46 @@ func (r *Row) dropHidden(deletion Stamp) {
 	if deletion.Hides(r.Marker) {
 		r.Marker = Stamp{}
 	}
+	if r.Wide != nil && deletion.Kind != None {
+		r.Wide = &Wide{parts: []*Wide{r.Wide}, deletion: deletion}
+	}
+	inForce := deletions{row: deletion}
 	kept := 0
 	for i := range r.Cells {
 		c := &r.Cells[i]
-		if !deletion.Hides(c.Stamp) {
-			if kept != i {
-				r.Cells[kept] = *c
-			}
-			kept++
-		}
-	}
-	r.Cells = dropHiddenElements(r.Cells[:kept])
-}
-
-func dropHiddenElements(cells []Cell) []Cell {
-	var column uint32
-	var deletion Stamp
-	kept := 0
-	for i := range cells {
-		c := &cells[i]
-		if len(c.Path) == 0 && c.Kind == Tombstone {
-			column, deletion = c.Column, c.Stamp
-		} else if c.Column == column && deletion.Hides(c.Stamp) {
+		if inForce.hide(c) {
 			continue
 		}
 		if kept != i {
-			cells[kept] = *c
+			r.Cells[kept] = *c
 		}
 		kept++
 	}
-	return cells[:kept]
+	r.Cells = r.Cells[:kept]
 }
 
-// Subtract removes from r the values and the marker that lose to other, a version of the same row
-// that is stored elsewhere, or to a wider deletion. It reports whether there were any.
-// An exact tie stays, or two files could each give up a value for the other's sake.
-func (r *Row) Subtract(other *Row, wider Stamp) bool {
-	deletion := Max(wider, other.Deletion)
-	changed := false
-	if r.Marker.Kind == Live && (deletion.Hides(r.Marker) || other.Marker.Compare(r.Marker) > 0) {
-		r.Marker, changed = Stamp{}, true
+// deletions holds what is deleted around a cell, as the cells of a row pass in Order.
+type deletions struct {
+	row        Stamp
+	collection Stamp // the last deletion of a whole column
+	column     uint32
+}
+
+// hide reports whether the next cell is hidden.
+func (d *deletions) hide(c *Cell) bool {
+	return !d.note(c) && d.cover(c) || d.row.Hides(c.Stamp)
+}
+
+// note reports whether c deletes a whole column, and remembers it if so.
+func (d *deletions) note(c *Cell) bool {
+	if c.Kind != Tombstone || len(c.Path) > 0 {
+		return false
 	}
-	var whole Cell // the latest of other's deletions of a whole column
-	rivals, kept := other.Cells, r.Cells[:0]
-	for i := range r.Cells {
-		c := &r.Cells[i]
-		for ; len(rivals) > 0 && rivals[0].Order(c) < 0; rivals = rivals[1:] {
-			if len(rivals[0].Path) == 0 && rivals[0].Kind == Tombstone {
-				whole = rivals[0]
-			}
-		}
-		lost := deletion.Hides(c.Stamp) ||
-			whole.Column == c.Column && whole.Hides(c.Stamp) ||
-			len(rivals) > 0 && rivals[0].Order(c) == 0 && rivals[0].Beats(c)
-		if lost && c.Kind == Live {
-			changed = true
-		} else {
-			kept = append(kept, *c)
-		}
-	}
-	r.Cells = kept
-	return changed
+	d.column, d.collection = c.Column, c.Stamp
+	return true
+}
+
+// cover reports whether the deletion of its whole column hides c.
+func (d *deletions) cover(c *Cell) bool {
+	return c.Column == d.column && d.collection.Hides(c.Stamp)
 }

@@ -27,6 +27,9 @@ func (c *Cell) Order(d *Cell) int {
 	return bytes.Compare(c.Path, d.Path)
 }
 
+// Size returns the bytes of c's path and value.
+func (c *Cell) Size() int { return len(c.Path) + len(c.Value) }
+
 // Beats reports whether c wins over d, another version of the same cell.
 func (c *Cell) Beats(d *Cell) bool {
 	if order := c.Compare(d.Stamp); order != 0 {
@@ -40,6 +43,9 @@ func (c *Cell) Beats(d *Cell) bool {
 // Range deletions travel in the rows: each says which one is in force on either side of its key,
 // so a reader that seeks to any row, in either direction, knows at once what is deleted there.
 // Where a range starts or ends between rows, a Row holds nothing else.
+//
+// A row with large collections may be wide. Its Cells is then empty, and its cells are read with
+// OpenCells or Pieces. Merge, Cover, Set and Empty take wide rows; the other methods see no cells.
 type Row struct {
 	Key      []byte
 	Marker   Stamp
@@ -47,17 +53,19 @@ type Row struct {
 	Before   Stamp  // the range deletion between the previous key and this one
 	After    Stamp  // the range deletion from this key, inclusive, to the next
 	Cells    []Cell // sorted by Order
+	Wide     *Wide  // nil unless the row is wide
+	IsPiece  bool   // it is one of the Pieces of a row, so its neighbours may have its key
 }
 
 // Reset empties r and keeps its storage.
 func (r *Row) Reset() {
 	r.Marker, r.Deletion, r.Before, r.After = Stamp{}, Stamp{}, Stamp{}, Stamp{}
-	r.Cells = r.Cells[:0]
+	r.Cells, r.Wide = r.Cells[:0], nil
 }
 
 // Empty reports whether r says nothing that its neighbours do not.
 func (r *Row) Empty() bool {
-	return len(r.Cells) == 0 && r.Marker.Kind == None && r.Deletion.Kind == None && r.Before == r.After
+	return len(r.Cells) == 0 && r.Wide == nil && r.Marker.Kind == None && r.Deletion.Kind == None && r.Before == r.After
 }
 
 // Set makes r a copy of src that shares its bytes.
@@ -124,13 +132,17 @@ func (r *Row) Size() int {
 	size, ttl := len(r.Key), r.Marker.TTL
 	for i := range r.Cells {
 		c := &r.Cells[i]
-		size += len(c.Path) + len(c.Value)
+		size += c.Size()
 		ttl |= c.TTL
 	}
-	if ttl != 0 {
-		size += ttlMetadata
+	return size + expirySize(ttl)
+}
+
+func expirySize(ttl uint32) int {
+	if ttl == 0 {
+		return 0
 	}
-	return size
+	return ttlMetadata
 }
 
 // CellMemory is what a Cell takes in memory, without its path and value.

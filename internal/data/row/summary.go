@@ -59,7 +59,10 @@ func (m *Summary) AddEncoded(encoded []byte, base Base, scratch *Row) {
 		m.Add(base.Tombstone())
 	}
 	if flags&usesExplicit != 0 {
-		scratch.Decode(encoded, base)
+		scratch.DecodeUpTo(MaxCells, encoded, base)
 		scratch.Stamps(func(s *Stamp) { m.Add(*s) })
+		if scratch.Wide != nil {
+			_ = scratch.EachCell(func(c *Cell) { m.Add(c.Stamp) }) // it is well formed
+		}
 	}
 }

@@ -96,7 +96,7 @@ func (c *listCursor) walk(span *row.Span) int {
 		if i == 0 {
 			b.TTL = commit.base.TTL
 		}
-		if commit.seq > c.seq || v.under != 0 || commit.base.TTL != b.TTL || !row.IsPlain(body) ||
+		if commit.seq > c.seq || v.under != 0 || commit.base.TTL != b.TTL || !row.IsPlain(body) || !span.Fits(len(body)) ||
 			b.TTL != 0 && commit.base.Now+int64(b.TTL) <= span.Now {
 			break
 		}

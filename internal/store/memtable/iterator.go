@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/merge"
 	"github.com/ebbdb/ebb/internal/data/row"
 )
@@ -23,6 +24,13 @@ type Iterator struct {
 // Reset points the iterator at m as of the commit seq.
 func (it *Iterator) Reset(m *Memtable, seq uint64) {
 	it.list.m, it.list.seq, it.list.p, it.ahead = m, seq, nil, nil
+}
+
+// SwitchOff sets the shortcuts that the iterator does without.
+func (it *Iterator) SwitchOff(off shortcut.Set) {
+	it.head.off = off
+	it.list.folder.off = off
+	it.merged.SwitchOff(off)
 }
 
 // Find moves to one partition, or returns nil if the memtable has nothing of it.

@@ -3,6 +3,7 @@ package memtable
 import (
 	"unsafe"
 
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/batch"
 	"github.com/ebbdb/ebb/internal/data/row"
 )
@@ -24,6 +25,10 @@ func (v *version) body() []byte { return tail(unsafe.Pointer(v), unsafe.Sizeof(*
 // foldSlack is the size up to which a row always absorbs a write.
 const foldSlack = 256
 
+// maxFold is the size past which versions are not folded. Folding copies them while all writers
+// wait, and the copy could take the memtable far past its budget.
+const maxFold = 1 << 20
+
 // commit is shared by the versions that one batch wrote with the same times.
 type commit struct {
 	seq  uint64
@@ -39,7 +44,7 @@ func (m *Memtable) addVersion(older ref, mut *batch.Mutation, seq uint64) ref {
 	body, under := mut.Body, older
 	for under != 0 {
 		v := (*version)(m.arena.at(under))
-		if int(v.size) > 2*len(body)+foldSlack {
+		if int(v.size) > 2*len(body)+foldSlack || int(v.size)+len(body) > maxFold {
 			break
 		}
 		body, under = m.folder.fold(m, body, mut.Base, v), v.under
@@ -54,22 +59,23 @@ func (m *Memtable) addVersion(older ref, mut *batch.Mutation, seq uint64) ref {
 type folder struct {
 	row, part, spare row.Row
 	encoded, free    []byte
+	off              shortcut.Set
 }
 
-func (m *Memtable) decode(v *version, r *row.Row) {
-	r.Decode(v.body(), (*commit)(m.arena.at(v.commit)).base)
+func (f *folder) decode(m *Memtable, v *version, r *row.Row) {
+	r.DecodeUpTo(row.LimitsWithout(f.off).Cells, v.body(), (*commit)(m.arena.at(v.commit)).base)
 }
 
 // absorb merges v into f.row.
 func (f *folder) absorb(m *Memtable, v *version) {
-	m.decode(v, &f.part)
+	f.decode(m, v, &f.part)
 	f.spare.Merge(&f.row, &f.part)
 	f.row, f.spare = f.spare, f.row
 }
 
 // fold returns the encoding of body merged with v, which is valid until the call after next.
 func (f *folder) fold(m *Memtable, body []byte, base row.Base, v *version) []byte {
-	f.row.Decode(body, base)
+	f.row.DecodeUpTo(row.MaxCells, body, base)
 	f.absorb(m, v)
 	f.encoded, f.free = row.Append(f.free[:0], &f.row, base), f.encoded
 	return f.encoded
@@ -83,7 +89,7 @@ func (f *folder) read(m *Memtable, newest ref, seq uint64) *row.Row {
 			r = v.older
 			continue
 		}
-		m.decode(v, &f.row)
+		f.decode(m, v, &f.row)
 		for v.under != 0 {
 			v = (*version)(m.arena.at(v.under))
 			f.absorb(m, v)

@@ -23,6 +23,8 @@ const (
 const (
 	continuesPrevious = 1 << iota // its first partition began in the chunk before
 	continuesInNext               // its last partition goes on
+	rowBeganBefore                // its first row is a further piece of the last row of the chunk before
+	rowGoesOn                     // its last row has a further piece in the next chunk
 )
 
 const (
@@ -88,6 +90,12 @@ func (c *chunk) parse(data []byte) bool {
 	return true
 }
 
+// isLaterPiece reports whether row i belongs to a row that began in an earlier chunk.
+func (c *chunk) isLaterPiece(i int) bool { return c.flags&rowBeganBefore != 0 && i == 0 }
+
+// hasLaterPiece reports whether row i goes on in the next chunk.
+func (c *chunk) hasLaterPiece(i int) bool { return c.flags&rowGoesOn != 0 && i == c.rows-1 }
+
 // searchPartition returns the first partition that is not before key, and whether it is key.
 func (c *chunk) searchPartition(key row.Key, buf *row.Unpacked) (int, bool) {
 	// Tokens are spread evenly, so interpolating needs few probes, which are mostly cache misses.
@@ -147,7 +155,8 @@ type rowDecoder struct {
 }
 
 // decode returns row i of c, or nil if it is malformed. The row is valid until the next call.
-func (d *rowDecoder) decode(c *chunk, i int) *row.Row {
+// It is wide if it has more than maxCells, and has only the piece that is in this chunk.
+func (d *rowDecoder) decode(c *chunk, i, maxCells int) *row.Row {
 	if len(d.values) < len(c.columns) {
 		d.values = make([]row.Unpacked, len(c.columns))
 	}
@@ -172,7 +181,7 @@ func (d *rowDecoder) decode(c *chunk, i int) *row.Row {
 	if shape&shapeRest == 0 {
 		return r
 	}
-	if !d.part.Decode(c.rest.at(i, &d.rest), base) {
+	if !d.part.DecodeUpTo(maxCells, c.rest.at(i, &d.rest), base) {
 		return nil
 	}
 	d.merged.Merge(r, &d.part)

@@ -1,6 +1,7 @@
 package sstable
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 
@@ -47,6 +48,11 @@ func (b *chunkBuilder) reset(flags byte) {
 }
 
 func (b *chunkBuilder) rows() int { return len(b.shapes) }
+
+// endsWith reports whether the last row has the given key, and is a head only if shape says so.
+func (b *chunkBuilder) endsWith(key []byte, shape int64) bool {
+	return b.shapes[b.rows()-1]&shapeHead == shape && bytes.Equal(b.clustering.last(), key)
+}
 
 func (b *chunkBuilder) startPartition(key []byte) {
 	b.keys.add(key)

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	magic         = "EBBT"
-	formatVersion = 1
+	magic = "EBBT"
+	// A file has the first version unless it splits a row, so that earlier releases can read it.
+	firstVersion, splitRowsVersion = 1, 2
 
 	// A footer is the offset and size of the properties, the version, the magic and a checksum.
 	footerSize = 8 + 4 + 4 + len(magic) + 4
@@ -85,11 +86,11 @@ type Stats struct {
 	PlainBytes int64    `json:"plain_bytes"` // of the rows, before packing and compression
 }
 
-func appendFooter(dst []byte, props extent) []byte {
+func appendFooter(dst []byte, props extent, version uint32) []byte {
 	start := len(dst)
 	dst = binary.LittleEndian.AppendUint64(dst, uint64(props.Offset))
 	dst = binary.LittleEndian.AppendUint32(dst, uint32(props.Size))
-	dst = binary.LittleEndian.AppendUint32(dst, formatVersion)
+	dst = binary.LittleEndian.AppendUint32(dst, version)
 	return appendChecksum(append(dst, magic...), start)
 }
 
@@ -97,8 +98,8 @@ func parseFooter(footer []byte, path string, offset int64) (extent, error) {
 	if string(footer[16:20]) != magic || !checksumHolds(footer) {
 		return extent{}, fault.Corrupt(path, offset, "no valid SSTable footer")
 	}
-	if version := binary.LittleEndian.Uint32(footer[12:]); version != formatVersion {
-		return extent{}, fault.Version(path, version, formatVersion)
+	if version := binary.LittleEndian.Uint32(footer[12:]); version != firstVersion && version != splitRowsVersion {
+		return extent{}, fault.Version(path, version, splitRowsVersion)
 	}
 	size := int(binary.LittleEndian.Uint32(footer[8:]))
 	return extent{Offset: int64(binary.LittleEndian.Uint64(footer)), Size: size, Length: size}, nil

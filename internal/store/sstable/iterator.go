@@ -22,9 +22,10 @@ type Usage struct {
 type Iterator struct {
 	Usage Usage
 
-	file    *Contents
-	caching Caching
-	err     error
+	file     *Contents
+	caching  Caching
+	maxCells int // of a row that is not wide
+	err      error
 
 	page       *index
 	pageNumber int
@@ -35,7 +36,7 @@ type Iterator struct {
 	aimed     bool // the partition is not yet found in chunk
 	fresh     bool // NextPartition is to start at partition
 	part      int  // its place in chunk
-	lo, hi    int  // its rows there, without the head
+	lo, hi    int  // its rows there, without the head or a later piece
 	next      int
 	step      int
 
@@ -51,6 +52,7 @@ type Iterator struct {
 func (it *Iterator) Reset(file *Contents, caching Caching) {
 	it.Release()
 	it.file, it.caching, it.err, it.fresh = file, caching, nil, false
+	it.maxCells = file.reader.store.limits.Cells
 }
 
 // Release gives up the iterator's chunk, and with it the bytes of the last row.
@@ -204,9 +206,18 @@ func (it *Iterator) Next() *row.Row {
 			return nil
 		}
 	}
-	r := it.decoder.decode(it.chunk, it.next)
-	if it.next += it.step; r == nil {
+	i := it.next
+	it.next += it.step
+	return it.readRow(i)
+}
+
+// readRow returns a row of the current chunk, or nil if it is malformed.
+func (it *Iterator) readRow(i int) *row.Row {
+	r := it.decoder.decode(it.chunk, i, it.maxCells)
+	if r == nil {
 		it.fail("malformed row")
+	} else if r.Wide != nil || it.chunk.hasLaterPiece(i) {
+		r.Cells, r.Wide = r.Cells[:0], it.wide(i)
 	}
 	return r
 }
@@ -237,7 +248,7 @@ func (it *Iterator) enter(part int) bool {
 		return it.fail("malformed partition")
 	}
 	it.part, it.aimed, it.lo, it.hi = part, false, int(lo), int(hi)
-	if it.chunk.shapes.at(it.lo)&shapeHead != 0 {
+	if it.chunk.shapes.at(it.lo)&shapeHead != 0 || it.chunk.isLaterPiece(it.lo) {
 		it.lo++
 	}
 	return true
@@ -246,12 +257,11 @@ func (it *Iterator) enter(part int) bool {
 // readHead copies the head of the partition just entered, since it must outlast the chunk.
 func (it *Iterator) readHead() *row.Row {
 	first := int(it.chunk.starts.at(it.part))
-	if first == it.lo {
+	if first == it.lo || it.chunk.isLaterPiece(first) {
 		return nil
 	}
-	head := it.decoder.decode(it.chunk, first)
+	head := it.readRow(first)
 	if head == nil {
-		it.fail("malformed partition head")
 		return nil
 	}
 	it.head.Set(head)

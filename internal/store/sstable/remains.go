@@ -2,6 +2,7 @@ package sstable
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -157,7 +158,7 @@ func findBlocks(ctx context.Context, f vfs.File) (blocks []extent, err error) {
 // Walk gives visit each readable entry, and lose each gap, in order. Their errors end it.
 //
 // The entries make a well-formed file: a range deletion that runs into a gap ends there, since
-// nothing says how far it went.
+// nothing says how far it went. No row is wide: a large one comes as several pieces.
 func (m *Remains) Walk(ctx context.Context, visit func(Entry) error, lose func(Gap) error) error {
 	w := mender{visit: visit}
 	var after *Place
@@ -195,16 +196,43 @@ func (w *mender) chunk(c *Contents, at extent) error {
 		if w.order.starts(e) && w.endRange() != nil {
 			return w.err
 		}
-		if e.Row.Before = w.order.open; e.Row.Empty() {
+		if e.Row.IsPiece && !w.order.continues(e) {
+			// The start of its row is lost. It stands in for that, unless the row has been closed off.
+			if !w.order.starts(e) && (e.IsHead || bytes.Compare(e.Row.Key, w.order.key) < 0) {
+				return nil
+			}
+			e.Row.IsPiece = false
+		}
+		e.Row.Before = w.order.open
+		if e.Row.Empty() {
 			return nil
 		}
 		if !w.order.admit(e) {
 			return c.corrupt(at, "rows are out of order")
 		}
-		w.err = w.visit(e)
+		w.err = w.pass(e, c.reader.store.limits)
 		return w.err
 	})
 	return err
+}
+
+// pass gives the caller an entry, in pieces if it is wide.
+func (w *mender) pass(e Entry, limits row.Limits) error {
+	if e.Row.Wide == nil {
+		return w.visit(e)
+	}
+	later := e.Row.IsPiece
+	for piece, err := range e.Row.Pieces(limits) {
+		if err != nil {
+			return err
+		}
+		piece.IsPiece, later = later, true
+		e.Row = piece
+		if err := w.visit(e); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // endRange ends the range deletion in force, if any, just after the last row.

@@ -33,6 +33,11 @@ func (c *chunk) plainRun(first, step, n int, span *row.Span) int {
 	if shape&(shapeRest|shapeHead) != 0 || shape&shapeMarker == 0 && (span.NeedMarker || shape == 0) {
 		return 0
 	}
+	if c.hasLaterPiece(first) || !span.Fits(len(c.buf)) {
+		return 0
+	} else if c.hasLaterPiece(first + (n-1)*step) {
+		n--
+	}
 	expires := ttl != 0 && c.nows.base+ttl <= span.Now
 	if c.shapes.width+c.ttls.width == 0 && !expires {
 		return n

@@ -27,14 +27,13 @@ func (t *tally) partition(key row.Key) {
 	t.MaxToken, t.keySize = key.Token, len(key.Bytes)
 }
 
-func (t *tally) head(r *row.Row) {
-	t.Heads++
-	t.stamps(r)
-}
-
-func (t *tally) row(r *row.Row) {
-	t.keys(r.Key, r.Key, 1)
-	t.stamps(r)
+// start counts a row or a head, once however many pieces it has.
+func (t *tally) start(key []byte, isHead bool) {
+	if isHead {
+		t.Heads++
+	} else {
+		t.keys(key, key, 1)
+	}
 }
 
 // keys counts n rows that run from one key to another.
@@ -48,7 +47,7 @@ func (t *tally) keys(first, last []byte, n int) {
 	t.Rows += int64(n)
 }
 
-// block has the effect of row on each row of b.
+// block has the effect of start and stamps on each row of b.
 func (t *tally) block(b *row.Block) {
 	var first, last row.Unpacked
 	t.keys(b.Keys.At(0, &first), b.Keys.At(b.Len-1, &last), b.Len)
@@ -90,6 +89,7 @@ func (t *tally) column(id uint32, next *int) {
 	}
 }
 
+// stamps counts the contents of a row that is not wide, or of a piece.
 func (t *tally) stamps(r *row.Row) {
 	expiring := t.Expiring
 	t.stamp(&r.Marker)
@@ -106,6 +106,21 @@ func (t *tally) stamps(r *row.Row) {
 	if t.Expiring != expiring {
 		t.TTLUnits += row.Units(t.keySize+r.Size(), TTLUnit)
 	}
+}
+
+// wideStamps is stamps for a wide row.
+func (t *tally) wideStamps(r *row.Row) error {
+	expiring, units := t.Expiring, t.TTLUnits
+	t.stamps(r)
+	next := 0
+	size, err := r.Measure(func(c *row.Cell) {
+		t.stamp(&c.Stamp)
+		t.column(c.Column, &next)
+	})
+	if t.Expiring != expiring {
+		t.TTLUnits = units + row.Units(t.keySize+size, TTLUnit)
+	}
+	return err
 }
 
 func (t *tally) stamp(s *row.Stamp) {

@@ -8,6 +8,8 @@ import (
 	"strconv"
 
 	"github.com/ebbdb/ebb/compression"
+	"github.com/ebbdb/ebb/internal/base/shortcut"
+	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/vfs"
 )
 
@@ -21,6 +23,7 @@ type StoreOptions struct {
 	CacheSize int64 // in bytes
 	OpenFiles int
 	Codecs    map[string]compression.Factory // besides the built-in ones
+	Off       shortcut.Set                   // the shortcuts that the files do without
 }
 
 // Store is a directory of SSTables, with the chunk cache and the budget of open files.
@@ -30,11 +33,12 @@ type Store struct {
 	codecs  map[string]compression.Factory
 	cache   cache
 	handles handles
+	limits  row.Limits
 }
 
 // NewStore returns the Store of an existing directory.
 func NewStore(fsys vfs.FS, dir string, opts StoreOptions) *Store {
-	s := &Store{fs: fsys, dir: dir, codecs: opts.Codecs}
+	s := &Store{fs: fsys, dir: dir, codecs: opts.Codecs, limits: row.LimitsWithout(opts.Off)}
 	s.cache.init(opts.CacheSize)
 	s.handles.init(fsys, opts.OpenFiles)
 	return s

@@ -81,6 +81,9 @@ func (v *verifier) chunk(at extent) error {
 	if err == nil && (flags&continuesPrevious != 0 != continues || v.flags&continuesInNext != 0 != continues) {
 		err = v.file.corrupt(at, "the flags disagree on whether a partition spans two chunks")
 	}
+	if err == nil && flags&rowBeganBefore != 0 != (v.flags&rowGoesOn != 0) {
+		err = v.file.corrupt(at, "the flags disagree on whether a row spans two chunks")
+	}
 	v.flags = flags
 	return err
 }
@@ -97,10 +100,13 @@ func (v *verifier) entry(e Entry, isNew bool) (problem string) {
 	case isNew:
 		v.tally.partition(e.Partition)
 	}
-	if e.IsHead {
-		v.tally.head(e.Row)
-	} else {
-		v.tally.row(e.Row)
+	if !e.Row.IsPiece {
+		v.tally.start(e.Row.Key, e.IsHead)
+	}
+	if e.Row.Wide == nil {
+		v.tally.stamps(e.Row)
+	} else if v.tally.wideStamps(e.Row) != nil {
+		return "malformed row"
 	}
 	return ""
 }
@@ -109,7 +115,7 @@ func (v *verifier) finish() error {
 	c, props := v.file, &v.file.props
 	v.tally.PlainBytes = props.Stats.PlainBytes // only the writer knew it
 	switch {
-	case v.flags&continuesInNext != 0 || v.order.open.Kind != row.None:
+	case v.flags&(continuesInNext|rowGoesOn) != 0 || v.order.open.Kind != row.None:
 		return c.corrupt(props.Index, "the last partition does not end")
 	case !reflect.DeepEqual(v.tally.Stats, props.Stats),
 		!bytes.Equal(v.tally.minKey, props.MinKey), !bytes.Equal(v.tally.maxKey, props.MaxKey):
@@ -142,8 +148,16 @@ type order struct {
 // starts reports whether e is the first of its partition.
 func (o *order) starts(e Entry) bool { return !o.started || e.Partition.Compare(o.partition) != 0 }
 
+// continues reports whether e is at the same place as the last entry.
+func (o *order) continues(e Entry) bool {
+	return !o.starts(e) && e.IsHead != o.inRows && bytes.Equal(e.Row.Key, o.key)
+}
+
 // admit moves on to e, unless it is out of order.
 func (o *order) admit(e Entry) bool {
+	if e.Row.IsPiece {
+		return o.continues(e) && e.Row.After == o.open
+	}
 	if o.starts(e) {
 		if o.started && e.Partition.Compare(o.partition) < 0 {
 			return false

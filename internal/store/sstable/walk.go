@@ -8,7 +8,7 @@ import (
 // Entry is a row or the head of a partition. It is valid until the next one.
 type Entry struct {
 	Partition row.Key
-	Row       *row.Row
+	Row       *row.Row // IsPiece is set on all but the first piece of a large one
 	IsHead    bool
 }
 
@@ -19,7 +19,7 @@ type walker struct {
 	stored  []byte
 }
 
-// walk visits the entries of one chunk, and returns its flags.
+// walk visits the entries of one chunk, which may be wide, and returns its flags.
 func (w *walker) walk(c *Contents, at extent, visit func(Entry) error) (flags byte, err error) {
 	ch, err := c.readChunk(at, &w.stored)
 	if err != nil {
@@ -35,9 +35,12 @@ func (w *walker) walk(c *Contents, at extent, visit func(Entry) error) (flags by
 		key := ch.keys.at(part, &w.probe)
 		e := Entry{Partition: row.Key{Token: schema.Token(key), Bytes: key}}
 		for ; next < int(end); next++ {
-			if e.Row, e.IsHead = w.decoder.decode(ch, next), ch.shapes.at(next)&shapeHead != 0; e.Row == nil {
+			e.Row = w.decoder.decode(ch, next, c.reader.store.limits.Cells)
+			if e.Row == nil || e.Row.Wide != nil && e.Row.EachCell(func(*row.Cell) {}) != nil {
 				return 0, c.corrupt(at, "malformed row")
 			}
+			e.Row.IsPiece = ch.isLaterPiece(next)
+			e.IsHead = ch.shapes.at(next)&shapeHead != 0
 			if err := visit(e); err != nil {
 				return 0, err
 			}

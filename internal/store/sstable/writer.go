@@ -40,6 +40,7 @@ type Writer struct {
 	partition row.Key
 	unstarted bool // the chunk has no row of partition yet
 	chunkSize int
+	version   uint32
 	tally     tally
 	tokens    tokenList
 	single    row.BlockRow
@@ -66,7 +67,7 @@ func (s *Store) NewWriter(opts WriterOptions) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{store: s, opts: opts, codec: codec, chunkSize: settings.ChunkKB << 10, tally: newTally()}
+	w := &Writer{store: s, opts: opts, codec: codec, chunkSize: settings.ChunkKB << 10, tally: newTally(), version: firstVersion}
 	if w.chunkSize == 0 {
 		w.chunkSize = schema.DefaultOptions().Compression.ChunkKB << 10
 	}
@@ -90,18 +91,44 @@ func (w *Writer) StartPartition(key row.Key) {
 	w.tally.partition(key)
 }
 
-// AddHead adds the partition's head, before its rows.
-func (w *Writer) AddHead(head *row.Row) {
-	w.tally.head(head)
-	w.makeRoom()
-	w.chunk.add(head, shapeHead)
+// AddHead adds the partition's head, or its next piece, before its rows.
+func (w *Writer) AddHead(head *row.Row) { w.add(head, shapeHead) }
+
+// AddRow adds the partition's next row, which may be wide, or the next piece of the last row.
+func (w *Writer) AddRow(r *row.Row) { w.add(r, 0) }
+
+func (w *Writer) add(r *row.Row, shape int64) {
+	if r.NeedsPieces() {
+		w.addPieces(r, shape)
+		return
+	}
+	if r.IsPiece && !w.unstarted && w.chunk.endsWith(r.Key, shape) {
+		w.splitRow()
+	} else {
+		w.tally.start(r.Key, shape == shapeHead)
+		w.makeRoom()
+	}
+	w.tally.stamps(r)
+	w.chunk.add(r, shape)
 }
 
-// AddRow adds the partition's next row.
-func (w *Writer) AddRow(r *row.Row) {
-	w.tally.row(r)
-	w.makeRoom()
-	w.chunk.add(r, 0)
+func (w *Writer) addPieces(r *row.Row, shape int64) {
+	for piece, err := range r.Pieces(w.store.limits) {
+		w.fail(err)
+		if w.err != nil {
+			return
+		}
+		w.add(piece, shape)
+	}
+}
+
+// splitRow starts a chunk for the next piece of the last row.
+func (w *Writer) splitRow() {
+	w.version = splitRowsVersion
+	w.chunk.flags |= rowGoesOn
+	w.cutChunk(true)
+	w.chunk.flags |= rowBeganBefore
+	w.chunk.startPartition(w.partition.Bytes)
 }
 
 // makeRoom readies a chunk for the next row.
@@ -245,7 +272,7 @@ func (w *Writer) Finish() (stats Stats, size int64, err error) {
 	encoded, propsErr := json.Marshal(props)
 	w.fail(errors.Join(tableErr, propsErr))
 	last := w.addBlock(encoded)
-	w.out = appendFooter(w.out, last)
+	w.out = appendFooter(w.out, last, w.version)
 	w.drain(true)
 	w.fail(w.file.close())
 	if w.err == nil {

@@ -1,6 +1,7 @@
 package changes
 
 import (
+	"cmp"
 	"context"
 	"iter"
 
@@ -20,7 +21,7 @@ func Scan(ctx context.Context, s read.Snapshot, q read.Query, floor int64) iter.
 	return func(yield func(*batch.Batch, error) bool) {
 		r := read.Open(ctx, s, &q)
 		defer r.Close()
-		sc := scanner{reader: r, yield: yield, floor: floor}
+		sc := scanner{ctx: ctx, reader: r, yield: yield, floor: floor}
 		for !sc.stopped && r.Next() {
 			if r.Row == nil {
 				sc.addRow(batch.Head, nil, r.Head)
@@ -38,6 +39,7 @@ func Scan(ctx context.Context, s read.Snapshot, q read.Query, floor int64) iter.
 }
 
 type scanner struct {
+	ctx     context.Context
 	reader  *read.Reader
 	yield   func(*batch.Batch, error) bool
 	stopped bool
@@ -70,6 +72,24 @@ func (s *scanner) baseOf(stamp row.Stamp) row.Base {
 
 // addRow adds a row, in several mutations if its cells would make one too large.
 func (s *scanner) addRow(kind batch.Kind, key []byte, stored *row.Row) {
+	if stored.Wide == nil && stored.Size() <= chunkSize {
+		s.addPiece(kind, key, stored)
+		return
+	}
+	for piece, err := range stored.Pieces(row.Limits{PieceCells: row.MaxCells, PieceBytes: chunkSize}) {
+		if s.stopped {
+			return
+		}
+		if err = cmp.Or(err, s.ctx.Err()); err != nil {
+			s.yield(nil, err)
+			s.stopped = true
+			return
+		}
+		s.addPiece(kind, key, piece)
+	}
+}
+
+func (s *scanner) addPiece(kind batch.Kind, key []byte, stored *row.Row) {
 	r := &s.row
 	r.Set(stored)
 	r.Before, r.After = row.Stamp{}, row.Stamp{}
@@ -80,20 +100,14 @@ func (s *scanner) addRow(kind batch.Kind, key []byte, stored *row.Row) {
 		}
 		return !s.reader.Version.Table.IsDropped(column)
 	})
-	for part, cells := *r, r.Cells; !part.Empty(); part = (row.Row{Cells: cells}) {
-		n := 0
-		for size := 0; n < len(cells); n++ {
-			if size += len(cells[n].Path) + len(cells[n].Value); n > 0 && size > chunkSize {
-				break
-			}
-		}
-		part.Cells, cells = cells[:n], cells[n:]
-		var newest row.Stamp
-		part.Stamps(func(stamp *row.Stamp) { newest = row.Max(newest, *stamp) })
-		base := s.baseOf(newest)
-		s.body = row.Append(s.body[:0], &part, base)
-		s.add(&batch.Mutation{Kind: kind, Clustering: key, Body: s.body, Base: base})
+	if r.Empty() {
+		return
 	}
+	var newest row.Stamp
+	r.Stamps(func(stamp *row.Stamp) { newest = row.Max(newest, *stamp) })
+	base := s.baseOf(newest)
+	s.body = row.Append(s.body[:0], r, base)
+	s.add(&batch.Mutation{Kind: kind, Clustering: key, Body: s.body, Base: base})
 }
 
 func (s *scanner) add(m *batch.Mutation) {

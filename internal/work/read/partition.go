@@ -91,7 +91,7 @@ func (r *Reader) mergeRows(cached *cachedPartition) {
 	slice := &r.query.FirstSlice
 	r.rows.Reset(*slice)
 	for _, m := range r.Version.Memtables {
-		it := r.sources.memtable(m, r.Seq)
+		it := r.sources.memtable(m, r.Seq, r.off)
 		if p := it.Find(r.query.Key); p != nil {
 			r.heads.Add(p.Head)
 			r.rows.Add(it)
@@ -152,7 +152,7 @@ func (r *Reader) findRow(cached *cachedPartition) {
 		}
 	}
 	for _, m := range r.Version.Memtables {
-		it := r.sources.memtable(m, r.Seq)
+		it := r.sources.memtable(m, r.Seq, r.off)
 		if p := it.Find(r.query.Key); p != nil {
 			r.heads.Add(p.Head)
 			consult(it)

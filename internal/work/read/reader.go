@@ -4,12 +4,11 @@ package read
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/merge"
 	"github.com/ebbdb/ebb/internal/data/row"
@@ -21,8 +20,6 @@ const (
 	readUnit = 4096
 	// cancelInterval is how many rows a read passes between looks at its context.
 	cancelInterval = 256
-	// defaultMaxRowBytes admits a collection of three million small elements.
-	defaultMaxRowBytes = 256 << 20
 )
 
 // Snapshot is a table at one moment. Its version is pinned by the caller.
@@ -52,8 +49,12 @@ type Query struct {
 	Taken        int  // how many rows Key has given before
 	MaxRowBytes  int  // the most memory that one row may take; 0 for the default
 
+	// Select leaves out the cells of all but the given Columns.
+	Select  bool
+	Columns []uint32
+
 	// Raw gives every row as it is stored, dead or alive, after one result with no row for each
-	// partition that has a head.
+	// partition that has a head. Only such a query gives wide rows.
 	Raw bool
 	// Blocks allows results that are a Block.
 	Blocks bool
@@ -78,6 +79,7 @@ type Reader struct {
 
 	sources    sources
 	cached     cachedRows
+	gathered   struct{ head, row gathered }
 	heads      merge.Versions
 	versions   merge.Versions
 	rows       merge.Rows
@@ -99,12 +101,20 @@ var (
 // Open starts a query, whose bytes must stay unchanged until Close.
 func Open(ctx context.Context, s Snapshot, q *Query) *Reader {
 	r := readers.Get().(*Reader)
-	r.Snapshot, r.query, r.ctx, r.Seen = s, *q, ctx, math.MinInt64
-	r.err, r.started, r.inside, r.left = ctx.Err(), false, false, cmp.Or(q.Limit, math.MaxInt)
-	r.query.Blocks = q.Blocks && !q.Point && !q.Raw && !q.Track
+	r.Snapshot = s
+	r.query = *q
+	r.ctx = ctx
+	r.err = ctx.Err()
+	r.Seen = math.MinInt64
+	r.started, r.inside = false, false
+	r.left = cmp.Or(q.Limit, math.MaxInt)
+	r.query.MaxRowBytes = cmp.Or(q.MaxRowBytes, defaultMaxRowBytes)
+	r.query.Blocks = q.Blocks && !q.Point && !q.Raw && !q.Track && r.query.MaxRowBytes > 2*blockRowOverhead
 	r.switchOff(s.Tree.Off)
+	r.span.Now = s.Now
+	r.span.MaxBytes = r.query.MaxRowBytes - blockRowOverhead
 	// A row with no marker may have only dropped columns to keep it alive.
-	r.span.Now, r.span.NeedMarker = s.Now, len(s.Version.Table.Dropped) > 0
+	r.span.NeedMarker = len(s.Version.Table.Dropped) > 0
 	return r
 }
 
@@ -115,20 +125,28 @@ func (r *Reader) Err() error { return r.err }
 func (r *Reader) Close() {
 	r.sources.release(&r.tally)
 	r.tally.report(&r.Tree.Counters.Reads[r.stripe%uint32(len(r.Tree.Counters.Reads))])
-	r.Snapshot, r.ctx, r.Head, r.Row, r.cached.partition = Snapshot{}, nil, nil, nil, nil
+	r.Snapshot = Snapshot{}
+	r.ctx = nil
+	r.Head, r.Row = nil, nil
+	r.cached.partition = nil
 	readers.Put(r)
 }
 
 // Next moves to the next result.
 func (r *Reader) Next() bool {
-	for r.Block = nil; r.err == nil && r.left > 0; {
+	r.Block = nil
+	for r.err == nil && r.left > 0 {
 		if r.inside && r.nextRow() {
+			if r.query.Select {
+				r.leaveSelected()
+			}
 			return true
 		}
-		if r.inside = false; r.err != nil || !r.nextPartition() {
+		r.inside = r.err == nil && r.nextPartition()
+		if !r.inside {
 			break
 		}
-		if r.inside = true; r.query.Raw && r.Head != nil {
+		if r.query.Raw && r.Head != nil {
 			r.Row = nil
 			return true
 		}
@@ -136,8 +154,25 @@ func (r *Reader) Next() bool {
 	return false
 }
 
+func (r *Reader) selects(column uint32) bool {
+	return !r.query.Select || slices.Contains(r.query.Columns, column)
+}
+
+// leaveSelected removes the other columns from the result.
+func (r *Reader) leaveSelected() {
+	for _, x := range [...]*row.Row{r.Head, r.Row} {
+		if x != nil {
+			x.Cells = slices.DeleteFunc(x.Cells, func(c row.Cell) bool { return !r.selects(c.Column) })
+		}
+	}
+	if r.Block != nil {
+		r.Block.Retain(r.selects)
+	}
+}
+
 func (r *Reader) cancelled() bool {
-	if r.steps++; r.steps%cancelInterval == 0 {
+	r.steps++
+	if r.steps%cancelInterval == 0 && r.err == nil {
 		r.err = r.ctx.Err()
 	}
 	return r.err != nil
@@ -154,15 +189,17 @@ func (r *Reader) nextPartition() bool {
 		return false
 	}
 	if r.Head != nil {
-		r.meter(r.Head)
+		r.Head, _ = r.admit(r.Head, &r.gathered.head)
 	}
 	r.tally.bytes += len(r.Key.Bytes)
-	return true
+	return r.err == nil
 }
 
 // enter notes that the rows of a partition are about to be read, and returns which.
 func (r *Reader) enter(p row.Partition, isKey bool) row.Slice {
-	if r.Key, r.Head, r.Taken = p.Key, p.Head, 0; !isKey {
+	r.Key, r.Head = p.Key, p.Head
+	if !isKey {
+		r.Taken = 0
 		return r.query.Slice
 	}
 	r.Taken = r.query.Taken
@@ -191,19 +228,26 @@ func (r *Reader) nextRow() bool {
 		if r.Row == nil && !r.endPartition() {
 			return false
 		}
-		if r.Row != nil && !r.fits(r.Row) {
-			return false
+		alive := true
+		if r.Row != nil {
+			r.Row, alive = r.admit(r.Row, &r.gathered.row)
 		}
-		if r.Row == nil || r.meter(r.Row) || r.query.Raw {
-			r.Taken, r.left = r.Taken+1, r.left-1
-			return true
+		if alive || r.query.Raw {
+			r.took(1)
+			return r.err == nil
 		}
 	}
 	return false
 }
 
+func (r *Reader) took(rows int) {
+	r.Taken += rows
+	r.left -= rows
+}
+
 func (r *Reader) nextBlock(wanted int) bool {
-	if r.span.Max = min(wanted, row.MaxBlock); r.query.Scan {
+	r.span.Max = min(wanted, row.MaxBlock)
+	if r.query.Scan {
 		r.Block = r.partitions.NextBlock(&r.span)
 	} else {
 		r.Block = r.rows.NextBlock(&r.span)
@@ -212,7 +256,9 @@ func (r *Reader) nextBlock(wanted int) bool {
 	if b == nil {
 		return false
 	}
-	r.Row, r.Taken, r.left, r.err = nil, r.Taken+b.Len, r.left-b.Len, r.ctx.Err()
+	r.Row = nil
+	r.err = r.ctx.Err()
+	r.took(b.Len)
 	r.tally.bytes += b.Size(0, b.Len)
 	return r.err == nil
 }
@@ -222,24 +268,22 @@ func (r *Reader) endPartition() bool {
 	if r.query.Scan {
 		r.err = r.partitions.Err()
 	} else if !r.query.Point {
-		if r.err = r.rows.Err(); r.query.Track {
+		r.err = r.rows.Err()
+		if r.query.Track {
 			r.see(r.rows.Open())
 		}
 	}
 	return r.err == nil && r.Taken == 0 && r.query.Statics && r.Head != nil && r.hasLiveCell(r.Head)
 }
 
-// fits reports whether x is within the query's limit on memory, and fails the query if not.
-func (r *Reader) fits(x *row.Row) bool {
-	limit := cmp.Or(r.query.MaxRowBytes, defaultMaxRowBytes)
-	if x.Memory() > limit {
-		r.err = fmt.Errorf("%w: a row is %w to read: it takes over %d bytes of memory", fault.ErrInvalid, fault.ErrTooLarge, limit)
+// admit readies a row or a head to be given, and counts it and its tombstones.
+// A row that is too large ends the query.
+func (r *Reader) admit(x *row.Row, into *gathered) (admitted *row.Row, alive bool) {
+	size := x.Size()
+	if (x.Wide != nil || size+len(x.Cells)*row.CellMemory > r.query.MaxRowBytes) && !r.query.Raw {
+		x = r.gather(x, into)
+		size = into.metered
 	}
-	return r.err == nil
-}
-
-// meter counts a row and its tombstones, and reports whether it is alive.
-func (r *Reader) meter(x *row.Row) bool {
 	if r.query.Track {
 		r.seeRow(x)
 	}
@@ -249,13 +293,13 @@ func (r *Reader) meter(x *row.Row) bool {
 			dead++
 		}
 	}
-	r.tally.bytes += x.Size()
-	alive := x.Marker.LiveAt(r.Now) || dead < len(x.Cells) && r.hasLiveCell(x)
+	r.tally.bytes += size
+	alive = x.Marker.LiveAt(r.Now) || dead < len(x.Cells) && r.hasLiveCell(x)
 	if !alive && !x.Empty() {
 		dead = max(dead, 1)
 	}
 	r.tally.tombstones += dead
-	return alive
+	return x, alive
 }
 
 func (r *Reader) hasLiveCell(x *row.Row) bool {

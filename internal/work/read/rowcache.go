@@ -88,10 +88,16 @@ func (r *Reader) loadRows(limit int) *cachedPartition {
 	p := &cachedPartition{key: bytes.Clone(r.query.Key.Bytes)}
 	p.size = int(unsafe.Sizeof(*p)) + len(p.key)
 	if head := r.heads.Row(); head != nil {
+		if !cacheable(head) {
+			return nil
+		}
 		p.head = new(p.copy(head))
 	}
 	for live := 0; live < limit && p.size < maxCachedBytes && !p.whole; {
 		x := r.rows.Next()
+		if x != nil && !cacheable(x) {
+			break
+		}
 		if p.whole = x == nil; x != nil {
 			if p.rows = append(p.rows, p.copy(x)); x.Marker.LiveAt(r.Now) || r.hasLiveCell(x) {
 				live++
@@ -106,6 +112,8 @@ func (r *Reader) loadRows(limit int) *cachedPartition {
 	}
 	return p
 }
+
+func cacheable(x *row.Row) bool { return x.Wide == nil && x.Memory() <= maxCachedBytes }
 
 func (p *cachedPartition) copy(src *row.Row) (r row.Row) {
 	r.Set(src)

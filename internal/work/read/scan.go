@@ -18,7 +18,7 @@ func (r *Reader) startScan() bool {
 	q := &r.query
 	r.partitions.Reset()
 	for _, m := range r.Version.Memtables {
-		it := r.sources.memtable(m, r.Seq)
+		it := r.sources.memtable(m, r.Seq, r.off)
 		it.SeekPartition(q.Key)
 		r.partitions.Add(it, q.Key.Token)
 	}
@@ -27,7 +27,8 @@ func (r *Reader) startScan() bool {
 			continue
 		}
 		contents, err := f.Reader.Contents()
-		if r.err = err; err != nil {
+		if err != nil {
+			r.err = err
 			return false
 		}
 		if r.touches(f, contents, &q.Slice) {

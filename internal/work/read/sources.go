@@ -3,6 +3,7 @@ package read
 import (
 	"sync/atomic"
 
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/state/tree"
 	"github.com/ebbdb/ebb/internal/store/memtable"
@@ -32,9 +33,10 @@ func borrow[T any](pool *[]*T, used *int) *T {
 	return (*pool)[*used-1]
 }
 
-func (s *sources) memtable(m *tree.Memtable, seq uint64) *memtable.Iterator {
+func (s *sources) memtable(m *tree.Memtable, seq uint64, off shortcut.Set) *memtable.Iterator {
 	it := borrow(&s.memtables, &s.usedMem)
 	it.Reset(m.Memtable, seq)
+	it.SwitchOff(off)
 	return it
 }
 

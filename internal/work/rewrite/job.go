@@ -18,12 +18,16 @@ import (
 // checkInterval is how many rows a job passes between looks at its context and its pacer.
 const checkInterval = 256
 
+// cellsPerStep is how many cells of a large row count as one more row.
+const cellsPerStep = 16
+
 // job merges some sources into new files.
 type job struct {
 	output
-	rules purge.Rules
-	guard guard
-	pace  Pacer
+	rules  purge.Rules
+	guard  guard
+	pace   Pacer
+	limits row.Limits
 
 	input      merge.Partitions
 	iterators  []*sstable.Iterator
@@ -39,6 +43,7 @@ func (w *Rewriter) newJob(table *catalog.Table, now int64) *job {
 	off := w.Registry.Off()
 	j := &job{
 		output:  output{registry: w.Registry, table: table, now: now, deletions: purge.NoDeletions, maxFiles: math.MaxInt},
+		limits:  row.LimitsWithout(off),
 		rules:   purge.For(table.Table),
 		guard:   guard{now: now, deletions: purge.NoDeletions},
 		mayDrop: len(table.Dropped) > 0 || off.Has(shortcut.NothingDead),
@@ -134,8 +139,11 @@ func (j *job) keep(s *row.Stamp, column uint32) bool {
 	return j.now < j.rules.Droppable(*s) || j.guard.needs(*s)
 }
 
+// visitor takes a row, a head or a piece of either, none of them wide. It reports whether to go on.
+type visitor func(key row.Key, r *row.Row, isHead bool) bool
+
 // visit calls do with each head and row of the input, less what the shadow hides, until it says stop.
-func (j *job) visit(ctx context.Context, do func(key row.Key, r *row.Row, isHead bool) bool) error {
+func (j *job) visit(ctx context.Context, do visitor) error {
 	defer j.release()
 	for p := j.input.NextPartition(); p != nil; p = j.input.NextPartition() {
 		j.guard.enter(p.Key)
@@ -148,11 +156,9 @@ func (j *job) visit(ctx context.Context, do func(key row.Key, r *row.Row, isHead
 			r = j.input.Next()
 		}
 		for ; r != nil; r, isHead = j.input.Next(), false {
-			if err := j.step(ctx, 1, r.Size); err != nil {
+			j.shadow.meet(r.Key, isHead)
+			if more, err := j.visitRow(ctx, p.Key, r, isHead, do); !more {
 				return err
-			}
-			if j.shadow.subtract(r, isHead); j.shadow.failure() != nil || !do(p.Key, r, isHead) {
-				return cmp.Or(j.shadow.failure(), j.err)
 			}
 			if err := j.passBlocks(ctx, p.Key); err != nil {
 				return err
@@ -160,6 +166,30 @@ func (j *job) visit(ctx context.Context, do func(key row.Key, r *row.Row, isHead
 		}
 	}
 	return j.input.Err()
+}
+
+func (j *job) visitRow(ctx context.Context, key row.Key, r *row.Row, isHead bool, do visitor) (more bool, err error) {
+	if r.NeedsPieces() {
+		return j.visitPieces(ctx, key, r, isHead, do)
+	}
+	if err := j.step(ctx, 1+len(r.Cells)/cellsPerStep, r.Size); err != nil {
+		return false, err
+	}
+	j.shadow.subtract(r)
+	more = j.shadow.failure() == nil && do(key, r, isHead)
+	return more, cmp.Or(j.shadow.failure(), j.err)
+}
+
+func (j *job) visitPieces(ctx context.Context, key row.Key, r *row.Row, isHead bool, do visitor) (more bool, err error) {
+	for piece, err := range r.Pieces(j.limits) {
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return false, err
+		}
+		if more, err := j.visitRow(ctx, key, piece, isHead, do); !more {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 // passBlocks writes the blocks that come next. Nothing in them is dead but a dropped column.
@@ -222,8 +252,26 @@ func (m *expiryMeter) NextPartition() *row.Partition {
 func (m *expiryMeter) Next() *row.Row { return m.count(m.Source.Next()) }
 
 func (m *expiryMeter) count(r *row.Row) *row.Row {
-	if r != nil && r.FirstExpiry() <= m.now {
-		*m.units += row.Units(m.keySize+r.Size(), sstable.TTLUnit)
+	if r == nil {
+		return nil
+	}
+	first := r.FirstExpiry()
+	if r.Wide != nil {
+		// The merge reads the same cells, and reports any failure.
+		size, _ := r.Measure(func(c *row.Cell) {
+			if c.Kind == row.Live {
+				first = min(first, c.Expiry)
+			}
+		})
+		m.add(first, size)
+	} else if first <= m.now {
+		m.add(first, r.Size())
 	}
 	return r
+}
+
+func (m *expiryMeter) add(firstExpiry int64, size int) {
+	if firstExpiry <= m.now {
+		*m.units += row.Units(m.keySize+size, sstable.TTLUnit)
+	}
 }

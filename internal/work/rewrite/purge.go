@@ -83,7 +83,7 @@ func anyHidden(ctx context.Context, f *tree.File, shadows []*tree.File, pace Pac
 	if len(shadows) == 0 {
 		return false, nil
 	}
-	dry := &job{pace: pace, shadow: &shadow{files: shadows}}
+	dry := &job{pace: pace, limits: row.LimitsWithout(0), shadow: &shadow{files: shadows}}
 	it, err := dry.open(f)
 	if err != nil {
 		return false, err

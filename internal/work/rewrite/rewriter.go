@@ -73,6 +73,7 @@ func (w *Rewriter) writeMemtable(ctx context.Context, t *tree.Tree, v *tree.Vers
 	j.maxFiles = compaction.MaxCutFiles
 	var it memtable.Iterator
 	it.Reset(m.Memtable, math.MaxUint64)
+	it.SwitchOff(t.Off)
 	it.SeekPartition(row.Key{Token: math.MinInt64})
 	j.add(&it, math.MinInt64, m.Summary(), purge.DeletionsOf(m.Summary()))
 	// The memtable has not flagged what it hides yet, so every file may hold its tombstones back.

@@ -29,6 +29,7 @@ type shadow struct {
 	next      *row.Row // the first at or after the job's row
 	started   bool
 	start     []byte
+	rival     row.Rival
 	nothing   row.Row
 }
 
@@ -46,7 +47,8 @@ func (s *shadow) enter(key row.Key) {
 			continue
 		}
 		contents, err := f.Reader.Contents()
-		if s.err = cmp.Or(s.err, err); err != nil || !f.Admits(contents, key.Token) {
+		s.err = cmp.Or(s.err, err)
+		if err != nil || !f.Admits(contents, key.Token) {
 			continue
 		}
 		if s.iterators[i] == nil {
@@ -56,7 +58,8 @@ func (s *shadow) enter(key row.Key) {
 		it := s.iterators[i]
 		it.Aim(key)
 		s.heads.Add(it.Head())
-		s.inside, s.err = append(s.inside, it), cmp.Or(s.err, it.Err())
+		s.inside = append(s.inside, it)
+		s.err = cmp.Or(s.err, it.Err())
 	}
 	s.deletion = (&row.Partition{Head: s.heads.Row()}).Deletion()
 }
@@ -64,20 +67,33 @@ func (s *shadow) enter(key row.Key) {
 // absent reports whether the shadow has nothing of the partition.
 func (s *shadow) absent() bool { return s == nil || len(s.inside) == 0 }
 
-// subtract removes what the shadow hides from r, which follows the row of the last call.
-func (s *shadow) subtract(r *row.Row, isHead bool) {
+// meet finds the shadow's version of a row or head, which follows that of the last call.
+func (s *shadow) meet(key []byte, isHead bool) {
 	if s.absent() {
 		return
 	}
-	rival, wider := &s.nothing, s.deletion
 	if isHead {
-		rival = cmp.Or(s.heads.Row(), rival)
-	} else if s.advance(r.Key); s.next != nil && bytes.Equal(s.next.Key, r.Key) {
-		rival, wider = s.next, row.Max(wider, s.next.After)
-	} else if s.next != nil {
-		wider = row.Max(wider, s.next.Before)
+		s.rival.Reset(cmp.Or(s.heads.Row(), &s.nothing), s.deletion)
+		return
 	}
-	s.hid = r.Subtract(rival, wider) || s.hid
+	s.advance(key)
+	switch {
+	case s.next == nil:
+		s.rival.Reset(&s.nothing, s.deletion)
+	case bytes.Equal(s.next.Key, key):
+		s.rival.Reset(s.next, row.Max(s.deletion, s.next.After))
+	default:
+		s.rival.Reset(&s.nothing, row.Max(s.deletion, s.next.Before))
+	}
+}
+
+// subtract removes what the shadow hides from the row that was met, or from its next piece.
+func (s *shadow) subtract(r *row.Row) {
+	if s.absent() {
+		return
+	}
+	s.hid = s.rival.Subtract(r) || s.hid
+	s.err = cmp.Or(s.err, s.rival.Err())
 }
 
 func (s *shadow) advance(key []byte) {

@@ -1,0 +1,85 @@
+package read
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/ebbdb/ebb/internal/base/fault"
+	"github.com/ebbdb/ebb/internal/data/row"
+)
+
+const (
+	// defaultMaxRowBytes admits a collection of three million small elements.
+	defaultMaxRowBytes = 256 << 20
+	// hopefulBytes is how much of a wide row is gathered before its size is known. A larger one is
+	// measured first, so that it takes no memory if it is refused and none to spare if it is not.
+	hopefulBytes = 16 << 20
+	// blockRowOverhead is the most that a row of a block takes in memory beyond its stored size.
+	blockRowOverhead = 512 << 10
+)
+
+// gathered is the part of a large row that a query returns.
+type gathered struct {
+	buffer row.CellBuffer
+	row    row.Row
+	gatheredSize
+}
+
+type gatheredSize struct {
+	cells, memory int // of that part, even if the buffer has less
+	metered       int // the size of the whole row
+	dead          int // its cells that are
+}
+
+// gather returns x, which is wide or past the query's limit, with only its live, selected cells.
+// One live cell of another column stays too, with no value, to show that the row is alive.
+func (r *Reader) gather(x *row.Row, g *gathered) *row.Row {
+	if g.memory > hopefulBytes {
+		*g = gathered{} // lets go of the last row
+	}
+	r.gatherUpTo(hopefulBytes, x, g)
+	if r.err == nil && len(g.buffer.Cells) < g.cells {
+		g.buffer.Cells = make([]row.Cell, 0, g.cells)
+		r.gatherUpTo(r.query.MaxRowBytes, x, g)
+	}
+	r.tally.tombstones += g.dead
+	g.row = *x
+	g.row.Cells, g.row.Wide = g.buffer.Cells, nil
+	return &g.row
+}
+
+// gatherUpTo measures what is to be gathered of x, and copies as much as fits in a number of bytes.
+func (r *Reader) gatherUpTo(room int, x *row.Row, g *gathered) {
+	g.buffer.Reset()
+	g.gatheredSize = gatheredSize{metered: len(x.Key), memory: len(x.Key)}
+	witnessed := false
+	cells := x.OpenCells()
+	for c := cells.Next(); c != nil && !r.cancelled(); c = cells.Next() {
+		r.see(c.Stamp)
+		g.metered += c.Size()
+		switch {
+		case !c.LiveAt(r.Now):
+			g.dead++
+		case r.Version.Table.IsDropped(c.Column):
+		case r.selects(c.Column):
+			g.keep(c, room)
+		case !witnessed:
+			g.keep(&row.Cell{Stamp: c.Stamp, Column: c.Column}, room)
+			witnessed = true
+		}
+		if g.memory > r.query.MaxRowBytes {
+			r.err = fmt.Errorf("%w: a row of %s is %w to read: it takes over %d bytes of memory. "+
+				"It can still be deleted, and its smaller columns can be selected",
+				fault.ErrInvalid, r.Version.Table, fault.ErrTooLarge, r.query.MaxRowBytes)
+		}
+	}
+	r.err = cmp.Or(r.err, cells.Err())
+}
+
+func (g *gathered) keep(c *row.Cell, room int) {
+	g.cells++
+	g.memory += row.CellMemory + c.Size()
+	if g.memory <= room {
+		g.buffer.Add(c)
+	}
+}
