@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/state/dbdir"
 	"github.com/ebbdb/ebb/internal/state/manifest"
 	"github.com/ebbdb/ebb/internal/state/tree"
 	"github.com/ebbdb/ebb/internal/store/commitlog"
@@ -24,19 +25,19 @@ import (
 // batch committed before the call, durable or not, and no part of any without the rest. To restore
 // it, [Open] it. Writes go on meanwhile, and the database may be read-only.
 //
-// SSTables are hard links where the file system allows, and otherwise copies. The backup's change
-// feeds start empty. After a failure Backup removes what it wrote, and what a crash leaves of an
-// unfinished backup does not open.
+// SSTables are hard links where the file system allows, and otherwise copies, never symbolic links.
+// The backup's change feeds start empty. After a failure Backup removes what it wrote, and what a
+// crash leaves of an unfinished backup does not open.
 func (db *DB) Backup(ctx context.Context, dir string) error {
 	err := db.call(ctx, func(ctx context.Context) error {
-		b := &backup{db: db, fs: db.opts.fs, dir: dir}
-		if err := b.claim(); err != nil {
+		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := errors.Join(b.write(ctx), b.lock.Close()); err != nil {
-			return errors.Join(err, b.undo())
+		b := &backup{db: db}
+		if err := b.claim(dir); err != nil {
+			return err
 		}
-		return nil
+		return b.run(ctx)
 	})
 	if err != nil {
 		return fmt.Errorf("back up to %s: %w", dir, err)
@@ -47,56 +48,56 @@ func (db *DB) Backup(ctx context.Context, dir string) error {
 // backup is a backup being written.
 type backup struct {
 	db   *DB
-	fs   vfs.FS
-	dir  string
+	dir  *dbdir.Dir
 	made bool // dir did not exist
-	lock io.Closer
 }
 
-func (b *backup) path(name string) string { return filepath.Join(b.dir, name) }
-
-// claim locks the directory, which has nothing else in it.
-func (b *backup) claim() error {
-	if err := b.checkPlace(); err != nil {
+// claim opens and locks the directory, which has nothing else in it.
+func (b *backup) claim(path string) error {
+	if path == "" {
+		return dbdir.ErrNoName
+	}
+	if b.db.directory.InFolder(path) {
+		return invalid("the directory is a part of the database")
+	}
+	fsys := b.db.opts.givenFS
+	err := checkEmpty(fsys, path)
+	b.made = errors.Is(err, fs.ErrNotExist)
+	if err != nil && !b.made {
 		return err
 	}
-	err := b.checkEmpty()
-	if b.made = errors.Is(err, fs.ErrNotExist); b.made {
-		err = b.fs.MkdirAll(b.dir)
+	if b.dir, err = dbdir.Create(fsys, path); err != nil {
+		return err
+	}
+	err = b.dir.LockToWrite()
+	if err == nil {
+		err = checkEmpty(b.dir.FS, path) // Another backup may have been quicker.
 	}
 	if err != nil {
-		return err
-	}
-	if b.lock, err = b.fs.Lock(b.path(lockName), false); err != nil {
-		return err
-	}
-	// Another backup may have been quicker.
-	if err := b.checkEmpty(); err != nil {
-		return errors.Join(err, b.lock.Close())
+		return errors.Join(err, b.dir.Close())
 	}
 	return nil
 }
 
-func (b *backup) checkPlace() error {
-	if b.dir == "" {
-		return invalid("the directory's name is empty")
-	}
-	dir, dirErr := filepath.Abs(b.dir)
-	source, err := filepath.Abs(b.db.dir)
-	for _, part := range []string{logDir, tablesDir, feedsDir} {
-		if within, err := filepath.Rel(filepath.Join(source, part), dir); err == nil && filepath.IsLocal(within) {
-			return invalid("the directory is a part of the database")
-		}
-	}
-	return errors.Join(dirErr, err)
-}
-
-func (b *backup) checkEmpty() error {
-	names, err := b.fs.List(b.dir)
+func checkEmpty(fsys vfs.FS, dir string) error {
+	names, err := fsys.List(dir)
 	if slices.ContainsFunc(names, func(name string) bool { return name != lockName }) {
 		return invalid("the directory is not empty: %w", fs.ErrExist)
 	}
 	return err
+}
+
+// run writes the backup, or else removes what there is of it, and lets go of the directory.
+func (b *backup) run(ctx context.Context) error {
+	err := errors.Join(b.write(ctx), b.dir.Unlock())
+	if err == nil {
+		return b.dir.Close()
+	}
+	undoErr := errors.Join(b.undo(), b.dir.Close())
+	if undoErr == nil && b.made {
+		undoErr = b.db.opts.givenFS.Remove(b.dir.Path()) // It goes by the path, but only if that is empty.
+	}
+	return errors.Join(err, undoErr)
 }
 
 // write starts with the log and ends with the manifest, since a log with no manifest does not open.
@@ -111,7 +112,7 @@ func (b *backup) write(ctx context.Context) error {
 		LastFile: b.db.registry.NewFileID(), Now: s.now, Timestamp: b.db.pipeline.Floor(),
 	}}
 
-	log, err := commitlog.Open(b.fs, b.path(logDir), 0, commitlog.Options{})
+	log, err := commitlog.Open(b.dir.FS, b.dir.Path(logDir), 0, commitlog.Options{})
 	if err != nil {
 		return err
 	}
@@ -119,7 +120,7 @@ func (b *backup) write(ctx context.Context) error {
 	for i := 0; i < len(trees) && err == nil; i++ {
 		err = logMemtables(ctx, log, s, trees[i], edit.Timestamp)
 	}
-	if err := errors.Join(err, log.Close(), b.fs.MkdirAll(b.path(tablesDir))); err != nil {
+	if err := errors.Join(err, log.Close(), b.dir.FS.MkdirAll(b.dir.Path(tablesDir))); err != nil {
 		return err
 	}
 
@@ -130,10 +131,10 @@ func (b *backup) write(ctx context.Context) error {
 		}
 		edit.Tables = append(edit.Tables, table)
 	}
-	if err := b.fs.SyncDir(b.path(tablesDir)); err != nil {
+	if err := b.dir.FS.SyncDir(b.dir.Path(tablesDir)); err != nil {
 		return err
 	}
-	m := manifest.New(b.fs, b.dir)
+	m := manifest.New(b.dir.FS, b.dir.Path())
 	return errors.Join(m.Commit(edit), m.Close())
 }
 
@@ -162,11 +163,12 @@ func (b *backup) addTable(ctx context.Context, t *tree.Tree, v *tree.Version) (m
 		Class: t.Table().Options.Compaction.Class, State: state, CutBytes: cut.Bytes, CutTokens: cut.Tokens, CutWindow: cut.Window,
 	}}
 	for _, f := range v.Files {
-		from, to := f.Reader.Path(), filepath.Join(b.path(tablesDir), f.Reader.Name())
+		from := f.Reader.Path()
+		to := b.dir.Path(tablesDir, f.Reader.Name())
 		if err := ctx.Err(); err != nil {
 			return edit, err
 		}
-		if b.fs.Link(from, to) != nil {
+		if b.dir.LinkFrom(b.db.directory, from, to) != nil {
 			if err := b.copy(ctx, from, to, f.Bytes); err != nil {
 				return edit, err
 			}
@@ -180,7 +182,7 @@ func (b *backup) addTable(ctx context.Context, t *tree.Tree, v *tree.Version) (m
 const copyStep = 4 << 20
 
 func (b *backup) copy(ctx context.Context, from, to string, size int64) error {
-	src, err := b.fs.Open(from)
+	src, err := b.db.opts.fs.Open(from)
 	if err != nil {
 		return err
 	}
@@ -189,7 +191,7 @@ func (b *backup) copy(ctx context.Context, from, to string, size int64) error {
 	if err := b.remove(to); err != nil {
 		return err
 	}
-	dst, err := b.fs.Create(to)
+	dst, err := b.dir.FS.Create(to)
 	if err != nil {
 		return err
 	}
@@ -206,7 +208,7 @@ func (b *backup) copy(ctx context.Context, from, to string, size int64) error {
 }
 
 func (b *backup) remove(name string) error {
-	if err := b.fs.Remove(name); !errors.Is(err, fs.ErrNotExist) {
+	if err := b.dir.FS.Remove(name); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -214,19 +216,16 @@ func (b *backup) remove(name string) error {
 
 // undo removes an unfinished backup in the opposite order, so that it cannot open at any point.
 func (b *backup) undo() error {
-	if err := errors.Join(b.remove(b.path(manifest.JournalName)), b.fs.SyncDir(b.dir)); err != nil {
+	if err := errors.Join(b.remove(b.dir.Path(manifest.JournalName)), b.dir.FS.SyncDir(b.dir.Path())); err != nil {
 		return err
 	}
-	for _, dir := range []string{b.path(tablesDir), b.path(logDir)} {
-		names, _ := b.fs.List(dir) // if it exists and has files, its removal fails
+	for _, dir := range []string{b.dir.Path(tablesDir), b.dir.Path(logDir)} {
+		names, _ := b.dir.FS.List(dir) // if it exists and has files, its removal fails
 		for _, name := range append(names, "") {
 			if err := b.remove(filepath.Join(dir, name)); err != nil {
 				return err
 			}
 		}
 	}
-	if err := errors.Join(b.remove(b.path(lockName)), b.fs.SyncDir(b.dir)); err != nil || !b.made {
-		return err
-	}
-	return b.remove(b.dir)
+	return errors.Join(b.remove(b.dir.Path(lockName)), b.dir.FS.SyncDir(b.dir.Path()))
 }

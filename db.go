@@ -3,7 +3,6 @@ package ebb
 import (
 	"context"
 	"fmt"
-	"io"
 	"sync"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/ebbdb/ebb/compression"
 	"github.com/ebbdb/ebb/internal/base/clock"
 	"github.com/ebbdb/ebb/internal/policy/advisor"
+	"github.com/ebbdb/ebb/internal/state/dbdir"
 	"github.com/ebbdb/ebb/internal/state/tree"
 	"github.com/ebbdb/ebb/internal/store/commitlog"
 	"github.com/ebbdb/ebb/internal/work/commit"
@@ -22,9 +22,9 @@ import (
 
 // DB is an open database.
 type DB struct {
-	dir  string
-	opts options
-	lock io.Closer
+	dir       string
+	opts      options
+	directory *dbdir.Dir
 
 	clock     *clock.Clock
 	registry  *tree.Registry

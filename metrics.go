@@ -1,6 +1,7 @@
 package ebb
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/ebbdb/ebb/compaction"
@@ -26,8 +27,14 @@ type Metrics struct {
 	StallTime time.Duration
 
 	BackgroundFailures int64 // flushes, compactions, purges and syncs
-	// BackgroundError is the failure of a flush, compaction, purge or sync that is yet to be mended.
+	// BackgroundError is the failure of a flush, compaction, purge or sync that is yet to be mended,
+	// or else that of a clock or logger whose latest call panicked.
 	BackgroundError error
+
+	// Panics counts the calls of the program's own codecs, file system, clock and logger that have
+	// panicked, and LastPanic is the error that the latest became. For strategies see [TableMetrics].
+	Panics    int64
+	LastPanic error
 }
 
 // TableMetrics describes a table.
@@ -119,6 +126,8 @@ func (db *DB) Metrics() Metrics {
 		m.LogBytes, m.LogBytesWritten, m.LogSyncs, m.LogSyncTime = db.log.Size(), log.BytesWritten, log.Syncs, log.SyncTime
 		m.BackgroundFailures, m.BackgroundError = db.scheduler.Failures()
 	}
+	m.BackgroundError = cmp.Or(m.BackgroundError, db.opts.guard.Err())
+	m.Panics, m.LastPanic = db.opts.guard.Panics()
 	for _, t := range db.registry.Trees() {
 		m.Tables = append(m.Tables, (&Table{db: db, tree: t}).Metrics())
 	}

@@ -1,6 +1,7 @@
 package ebb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/ebbdb/ebb/internal/base/clock"
 	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/internal/policy/advisor"
+	"github.com/ebbdb/ebb/internal/state/dbdir"
 	"github.com/ebbdb/ebb/internal/state/feed"
 	"github.com/ebbdb/ebb/internal/state/manifest"
 	"github.com/ebbdb/ebb/internal/state/tree"
@@ -28,14 +30,18 @@ const (
 	lockName  = manifest.LockName
 	logDir    = manifest.LogDir
 	tablesDir = manifest.TablesDir
-	feedsDir  = "feeds"
+	feedsDir  = dbdir.FeedsDir
 )
 
-// reservedFiles is the part of the budget of open files that is for the log, the manifest and the lock.
-const reservedFiles = 10
-
 // Open opens the database in dir, creating it if need be, and recovers what a crash left in its log.
+// The database keeps to that directory until it is closed, whatever becomes of the path.
 func Open(dir string, opts ...Option) (*DB, error) {
+	return OpenContext(context.Background(), dir, opts...)
+}
+
+// OpenContext is like [Open], but gives up if ctx ends before the log has been replayed. That loses
+// nothing. Once the database is open, ctx has no effect on it.
+func OpenContext(ctx context.Context, dir string, opts ...Option) (*DB, error) {
 	o, err := newOptions(opts)
 	if err != nil {
 		return nil, err
@@ -45,7 +51,7 @@ func Open(dir string, opts ...Option) (*DB, error) {
 		resolver: advisor.NewResolver(o.strategies, 0),
 	}
 	db.closing, db.cancel = context.WithCancelCause(context.Background())
-	if err := db.open(); err != nil {
+	if err := db.open(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", dir, err), db.release())
 	}
 	return db, nil
@@ -53,8 +59,11 @@ func Open(dir string, opts ...Option) (*DB, error) {
 
 func (db *DB) path(name string) string { return filepath.Join(db.dir, name) }
 
-func (db *DB) open() error {
-	if err := db.takeLock(); err != nil {
+func (db *DB) open(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := db.openDirectory(); err != nil {
 		return err
 	}
 	m, err := db.loadManifest()
@@ -67,11 +76,11 @@ func (db *DB) open() error {
 	}
 	db.clock = clock.New(o.clock, m.Now)
 	store := sstable.NewStore(o.fs, db.path(tablesDir), sstable.StoreOptions{
-		Off:       schedule.SwitchedOff(o.fs),
-		CacheSize: o.cacheSize, OpenFiles: o.openFiles - reservedFiles, Codecs: o.codecs,
+		Off:       o.driver.SwitchedOff(),
+		CacheSize: o.cacheSize, OpenFiles: o.tableFiles(), Codecs: o.codecs,
 	})
 	db.rowCache = read.NewRowCache(o.cacheSize, store.Reserve)
-	db.registry = tree.NewRegistry(m, store, db.clock, db.scheduler, schedule.SwitchedOff(o.fs))
+	db.registry = tree.NewRegistry(m, store, db.clock, db.scheduler, o.driver.SwitchedOff())
 	feeds, err := feed.Open(feed.Config{FS: o.fs, Dir: db.path(feedsDir), Registry: db.registry, Clock: db.clock, Limit: o.feedLimit})
 	if err != nil {
 		return err
@@ -80,29 +89,45 @@ func (db *DB) open() error {
 		Registry: db.registry, Feeds: feeds, Clock: db.clock, MemoryBudget: o.memtableBudget, LogLimit: o.logLimit,
 		Timestamp: m.Timestamp, Wake: db.scheduler.Wake,
 	})
-	next, err := db.replay(m)
+	next, err := db.replay(ctx, m)
 	if err != nil || o.readOnly {
 		return err
 	}
 	return db.start(next)
 }
 
-func (db *DB) takeLock() (err error) {
-	if db.dir == "" {
-		return invalid("the directory's name is empty")
+// openDirectory holds the directory open and locks it. It leaves no trace in one that is not Ebb's.
+func (db *DB) openDirectory() (err error) {
+	o := &db.opts
+	if o.readOnly {
+		db.directory, err = dbdir.Open(o.givenFS, db.dir)
+	} else {
+		db.directory, err = dbdir.Create(o.givenFS, db.dir)
 	}
-	if db.opts.readOnly {
-		// Locking would leave a file in a directory that is no database.
-		file, err := db.opts.fs.Open(db.path(manifest.JournalName))
-		if err != nil {
-			return fmt.Errorf("there is no database: %w", err)
-		}
-		_ = file.Close() // it was not written
-	} else if err := db.opts.fs.MkdirAll(db.dir); err != nil {
-		return err
+	if err != nil {
+		return noDatabase(err)
 	}
-	if db.lock, err = db.opts.fs.Lock(db.path(lockName), db.opts.readOnly); errors.Is(err, ErrLocked) {
+	o.fs = db.directory.FS
+	err = db.directory.Check()
+	switch {
+	case o.readOnly && err == nil:
+		err = db.directory.LockToRead()
+	case o.readOnly:
+		return noDatabase(err)
+	case err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrCorrupt):
+		// A backup that is under way has no manifest yet, so damage is reported only under the lock.
+		err = db.directory.LockToWrite()
+	}
+	if errors.Is(err, ErrLocked) {
 		return fmt.Errorf("the database is in use by another process, or is already open in this one: %w", ErrLocked)
+	}
+	return err
+}
+
+// noDatabase explains the error of a directory or manifest that is missing, and leaves others as they are.
+func noDatabase(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("there is no database: %w", err)
 	}
 	return err
 }
@@ -110,15 +135,11 @@ func (db *DB) takeLock() (err error) {
 // loadManifest reads the manifest, or makes an empty one if there is no data that needs one.
 func (db *DB) loadManifest() (*manifest.Manifest, error) {
 	m, err := manifest.Load(db.opts.fs, db.dir)
-	if !errors.Is(err, fs.ErrNotExist) {
+	if !errors.Is(err, fs.ErrNotExist) || db.opts.readOnly {
 		return m, err
 	}
-	for _, dir := range []string{logDir, tablesDir} {
-		if names, err := db.opts.fs.List(db.path(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		} else if len(names) > 0 {
-			return nil, fault.Corrupt(db.path(manifest.JournalName), 0, "it is missing, though "+db.path(dir)+" has files")
-		}
+	if err := db.directory.Check(); !errors.Is(err, fs.ErrNotExist) {
+		return nil, cmp.Or(err, ErrLocked) // If it is there after all, someone else is writing here.
 	}
 	m = manifest.New(db.opts.fs, db.dir)
 	if err := m.Commit(&manifest.Edit{}); err != nil {
@@ -128,12 +149,15 @@ func (db *DB) loadManifest() (*manifest.Manifest, error) {
 }
 
 // replay applies the records that are in no SSTable, and returns where the log goes on.
-func (db *DB) replay(m *manifest.Manifest) (commitlog.Position, error) {
+func (db *DB) replay(ctx context.Context, m *manifest.Manifest) (commitlog.Position, error) {
 	var opts commitlog.ReplayOptions
 	if db.opts.skipLogDamage {
 		opts.SkipDamage = func(loss error) { db.opts.logger.Warn("skipped damage in the commit log", "error", loss) }
 	}
 	return commitlog.Replay(db.opts.fs, db.path(logDir), m.LogStart, opts, func(end commitlog.Position, record []byte) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		written, err := db.pipeline.Replay(end, record, func(table uint32) bool { return end <= m.Tables[table].Flushed })
 		if err != nil {
 			return db.badRecord(end, err)
@@ -168,14 +192,13 @@ func (db *DB) start(next commitlog.Position) (err error) {
 	if err := db.registry.RemoveStrays(); err != nil {
 		return err
 	}
-	driver, manual := o.fs.(*schedule.Driver)
-	if manual {
-		driver.Scheduler = db.scheduler
+	if o.driver != nil {
+		o.driver.Scheduler = db.scheduler
 	}
 	db.scheduler.Start(schedule.Config{
 		Registry: db.registry, Pipeline: db.pipeline, Log: db.log, Clock: db.clock, Resolver: db.resolver,
-		Logger: o.logger, SyncPeriod: o.syncPeriod, PurgeRate: o.purgeRate, Manual: manual,
-		FreeSpace: func() (int64, error) { return o.fs.FreeSpace(db.dir) },
+		Logger: o.logger, SyncPeriod: o.syncPeriod, PurgeRate: o.purgeRate, Manual: o.driver != nil,
+		FreeSpace: func() (int64, error) { return o.fs.FreeSpace(db.path(tablesDir)) },
 	})
 	return nil
 }
@@ -214,8 +237,8 @@ func (db *DB) release() (err error) {
 	if db.registry != nil {
 		err = errors.Join(err, db.registry.Close())
 	}
-	if db.lock != nil {
-		err = errors.Join(err, db.lock.Close())
+	if db.directory != nil {
+		err = errors.Join(err, db.directory.Close())
 	}
 	return err
 }

@@ -6,6 +6,9 @@ import (
 
 	"github.com/ebbdb/ebb/compaction"
 	"github.com/ebbdb/ebb/compression"
+	"github.com/ebbdb/ebb/internal/base/guard"
+	"github.com/ebbdb/ebb/internal/base/osfile"
+	"github.com/ebbdb/ebb/internal/work/schedule"
 	"github.com/ebbdb/ebb/vfs"
 )
 
@@ -13,7 +16,10 @@ import (
 type Option func(*options)
 
 type options struct {
-	fs          vfs.FS
+	givenFS     vfs.FS           // as WithFS set it, for other directories than the database's
+	fs          vfs.FS           // for the database's own files, once its directory is open
+	driver      *schedule.Driver // nil outside Ebb's own tests
+	guard       *guard.Guard     // catches the panics of what the program has supplied
 	clock       func() time.Time
 	logger      *slog.Logger
 	strategies  map[string]compaction.Strategy
@@ -29,7 +35,8 @@ type options struct {
 
 func newOptions(opts []Option) (options, error) {
 	o := options{
-		fs: vfs.OS(), clock: time.Now, logger: slog.New(slog.DiscardHandler),
+		givenFS: vfs.OS(), guard: new(guard.Guard),
+		clock: time.Now, logger: slog.New(slog.DiscardHandler),
 		memtableBudget: 128 << 20, cacheSize: 256 << 20, logLimit: 1 << 30, feedLimit: 1 << 30, purgeRate: 64 << 20,
 		openFiles: 512, syncPeriod: time.Second,
 	}
@@ -38,29 +45,56 @@ func newOptions(opts []Option) (options, error) {
 			opt(&o)
 		}
 	}
-	switch {
-	case o.fs == nil || o.clock == nil || o.logger == nil:
-		return o, invalid("the file system, the clock and the logger cannot be nil")
-	case o.memtableBudget < 4<<10 || o.memtableBudget > 4<<30:
-		return o, invalid("the memtable budget must be from 4 KiB to 4 GiB, not %d bytes", o.memtableBudget)
-	case o.logLimit < 4<<10:
-		return o, invalid("the log limit must be at least 4 KiB, not %d bytes", o.logLimit)
-	case o.feedLimit <= 0:
-		return o, invalid("the limit of a change feed must be positive, not %d bytes", o.feedLimit)
-	case o.openFiles < 2*reservedFiles:
-		return o, invalid("at least %d open files are needed, not %d", 2*reservedFiles, o.openFiles)
-	case o.cacheSize < 0 || o.purgeRate <= 0 || o.syncPeriod <= 0:
-		return o, invalid("the cache size cannot be negative, and the purge rate and the sync period must be positive")
+	if err := o.check(); err != nil {
+		return o, err
 	}
+	o.driver, _ = o.givenFS.(*schedule.Driver)
+	if _, inMemory := o.givenFS.(*vfs.Mem); !inMemory && o.givenFS != vfs.OS() {
+		o.givenFS = o.guard.FS(o.givenFS)
+	}
+	o.logger = o.guard.Logger(o.logger)
+	o.codecs = o.guard.Codecs(o.codecs)
 	return o, nil
 }
 
+func (o *options) check() error {
+	switch {
+	case o.givenFS == nil || o.clock == nil || o.logger == nil:
+		return invalid("the file system, the clock and the logger cannot be nil")
+	case o.memtableBudget < 4<<10 || o.memtableBudget > 4<<30:
+		return invalid("the memtable budget must be from 4 KiB to 4 GiB, not %d bytes", o.memtableBudget)
+	case o.logLimit < 4<<10:
+		return invalid("the log limit must be at least 4 KiB, not %d bytes", o.logLimit)
+	case o.feedLimit <= 0:
+		return invalid("the limit of a change feed must be positive, not %d bytes", o.feedLimit)
+	case o.openFiles < minOpenFiles:
+		return invalid("at least %d open files are needed, not %d", minOpenFiles, o.openFiles)
+	case o.cacheSize < 0 || o.purgeRate <= 0 || o.syncPeriod <= 0:
+		return invalid("the cache size cannot be negative, and the purge rate and the sync period must be positive")
+	}
+	return nil
+}
+
+const (
+	minOpenFiles = 20
+	// reservedFiles is the part of the budget of open files that is not for SSTables: the directory
+	// and its folders, the log, the manifest and the lock.
+	reservedFiles = 16
+)
+
+// tableFiles returns how many SSTables may be open at once. Half of what the system allows the
+// process is left to the rest of the program.
+func (o *options) tableFiles() int {
+	allowed := max(osfile.OpenFileLimit()/2, minOpenFiles)
+	return min(o.openFiles, allowed) - reservedFiles
+}
+
 // WithFS sets the file system. [vfs.NewMem] gives a database in memory.
-func WithFS(fs vfs.FS) Option { return func(o *options) { o.fs = fs } }
+func WithFS(fs vfs.FS) Option { return func(o *options) { o.givenFS = fs } }
 
 // WithClock replaces [time.Now] as the source of timestamps and of the time that expiry goes by.
 // Background work looks at it a few times a second, and [DB.WaitIdle] at once.
-func WithClock(now func() time.Time) Option { return func(o *options) { o.clock = now } }
+func WithClock(now func() time.Time) Option { return func(o *options) { o.clock = o.guard.Clock(now) } }
 
 // WithLogger sets where flushes, compactions, purges, stalls and background errors are logged.
 // By default they are not.
@@ -82,7 +116,8 @@ func WithLogLimit(bytes int64) Option { return func(o *options) { o.logLimit = b
 // with [ErrFeedFull]: 1 GiB by default.
 func WithFeedLimit(bytes int64) Option { return func(o *options) { o.feedLimit = bytes } }
 
-// WithOpenFiles sets the most files that are open at once: 512 by default.
+// WithOpenFiles sets the most files that are open at once: 512 by default, and at least 20. Ebb never
+// takes more than half of the process's own limit.
 func WithOpenFiles(n int) Option { return func(o *options) { o.openFiles = n } }
 
 // WithPurgeRate sets how many bytes of rows a second a background purge goes through, unless it is

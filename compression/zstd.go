@@ -9,12 +9,15 @@ import (
 const (
 	zstdLevel        = "compression_level"
 	zstdDefaultLevel = 3
+	zstdMinLevel     = -131072
+	zstdMaxLevel     = 22
 	// A window wider than a chunk costs memory and finds nothing.
 	zstdWindow = 256 << 10
 )
 
-// An encoder takes up to 35 MiB, so all tables share them, and idle ones are collected.
-var zstdEncoders [zstd.SpeedBestCompression + 1]sync.Pool
+// zstdEncoders has a pool for each of the library's levels, which are fewer than Zstandard's. An
+// encoder takes tens of MiB, so all tables share them, and idle ones are collected.
+var zstdEncoders = make([]sync.Pool, zstd.EncoderLevelFromZstd(zstdMaxLevel)+1)
 
 var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
@@ -27,7 +30,7 @@ func newZstd(options map[string]string) (Codec, error) {
 	if err := allowOnly(options, zstdLevel); err != nil {
 		return nil, err
 	}
-	level, err := intOption(options, zstdLevel, zstdDefaultLevel, -131072, 22)
+	level, err := intOption(options, zstdLevel, zstdDefaultLevel, zstdMinLevel, zstdMaxLevel)
 	if err != nil {
 		return nil, err
 	}

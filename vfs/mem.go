@@ -10,13 +10,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
+
+	"github.com/ebbdb/ebb/internal/base/osfile"
 )
 
 const defaultCapacity = 1 << 40
 
 var (
 	errIsDir    = errors.New("is a directory")
-	errNotDir   = errors.New("not a directory")
+	errNotDir   = error(syscall.ENOTDIR)
 	errNotEmpty = errors.New("directory not empty")
 )
 
@@ -349,3 +352,5 @@ func (m *Mem) ensureFile(name string) (*node, error) {
 	}
 	return dir.entries[base], nil
 }
+
+func pathError(op, name string, err error) error { return osfile.PathError(op, name, err) }

@@ -7,16 +7,13 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/gofrs/flock"
-)
-
-// Permissions of new files and directories, before the umask.
-const (
-	fileMode = 0o666
-	dirMode  = 0o777
+	"github.com/ebbdb/ebb/internal/base/osfile"
 )
 
 // OS returns the operating system's file system.
+//
+// A database on it holds its directory open, and so keeps to it whatever becomes of the path. A
+// database on a wrapper of it can only go by the path, which should then be absolute.
 func OS() FS { return osFS{} }
 
 type osFS struct{}
@@ -27,10 +24,36 @@ func (osFS) Create(name string) (File, error) {
 
 func (osFS) Open(name string) (File, error)          { return openOS(name, os.O_RDONLY) }
 func (osFS) OpenReadWrite(name string) (File, error) { return openOS(name, os.O_RDWR) }
-func (osFS) Remove(name string) error                { return classify(os.Remove(name)) }
-func (osFS) Rename(oldName, newName string) error    { return classify(os.Rename(oldName, newName)) }
-func (osFS) Link(oldName, newName string) error      { return classify(os.Link(oldName, newName)) }
-func (osFS) SyncDir(dir string) error                { return classify(syncDir(dir)) }
+func (osFS) Remove(name string) error                { return osfile.Classify(os.Remove(name)) }
+
+func openOS(name string, flag int) (File, error) {
+	f, err := os.OpenFile(name, flag, osfile.FileMode)
+	if err != nil {
+		return nil, osfile.Classify(err)
+	}
+	return osfile.File{File: f}, nil
+}
+
+func (osFS) Rename(oldName, newName string) error {
+	return osfile.Classify(os.Rename(oldName, newName))
+}
+
+func (osFS) Link(oldName, newName string) error {
+	// Linux would link the symbolic link itself, and a relative one dangles in another directory.
+	target, err := filepath.EvalSymlinks(oldName)
+	if err != nil {
+		return err
+	}
+	return osfile.Classify(os.Link(target, newName))
+}
+
+func (osFS) SyncDir(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(osfile.SyncDir(f), f.Close())
+}
 
 func (o osFS) MkdirAll(dir string) error {
 	dir = filepath.Clean(dir)
@@ -40,8 +63,8 @@ func (o osFS) MkdirAll(dir string) error {
 			return err
 		}
 	}
-	if err := os.MkdirAll(dir, dirMode); err != nil {
-		return classify(err)
+	if err := os.MkdirAll(dir, osfile.DirMode); err != nil {
+		return osfile.Classify(err)
 	}
 	// Sync even if dir was there: whoever made it may have died before syncing.
 	// A parent that we may not read cannot be synced, and is not ours to sync.
@@ -64,69 +87,14 @@ func (osFS) List(dir string) ([]string, error) {
 }
 
 func (osFS) Lock(name string, shared bool) (io.Closer, error) {
-	lock := flock.New(name, flock.SetPermissions(fileMode))
-	try := lock.TryLock
-	if shared {
-		try = lock.TryRLock
-	}
-	switch held, err := try(); {
-	case err != nil:
-		return nil, classify(err)
-	case !held:
-		return nil, pathError("lock", name, ErrLocked)
-	}
-	return lock, nil
+	return osfile.Lock(func(flag int) (*os.File, error) { return os.OpenFile(name, flag, osfile.FileMode) }, shared)
 }
 
 func (osFS) FreeSpace(dir string) (int64, error) {
-	free, err := freeSpace(dir)
-	return free, pathError("statfs", dir, err)
-}
-
-type osFile struct{ *os.File }
-
-func openOS(name string, flag int) (File, error) {
-	f, err := os.OpenFile(name, flag, fileMode)
-	if err != nil {
-		return nil, classify(err)
-	}
-	return osFile{f}, nil
-}
-
-func (f osFile) WriteAt(p []byte, offset int64) (int, error) {
-	n, err := f.File.WriteAt(p, offset)
-	return n, classify(err)
-}
-
-func (f osFile) Close() error                 { return classify(f.File.Close()) }
-func (f osFile) Sync() error                  { return classify(syncData(f.File)) }
-func (f osFile) Truncate(size int64) error    { return classify(f.File.Truncate(size)) }
-func (f osFile) Preallocate(size int64) error { return classify(preallocate(f.File, size)) }
-
-func (f osFile) Size() (int64, error) {
-	info, err := f.Stat()
+	f, err := os.Open(dir)
 	if err != nil {
 		return 0, err
 	}
-	return info.Size(), nil
-}
-
-// classify makes the system's own ways to say "full" match ErrNoSpace.
-func classify(err error) error {
-	if err != nil && isNoSpace(err) {
-		return noSpaceError{err}
-	}
-	return err
-}
-
-type noSpaceError struct{ error }
-
-func (e noSpaceError) Unwrap() []error { return []error{ErrNoSpace, e.error} }
-
-// pathError adds the operation and the name to err, unless it is nil.
-func pathError(op, name string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &fs.PathError{Op: op, Path: name, Err: err}
+	defer f.Close()
+	return osfile.FreeSpace(f)
 }

@@ -6,16 +6,17 @@
 package vfs
 
 import (
-	"errors"
 	"io"
+
+	"github.com/ebbdb/ebb/internal/base/osfile"
 )
 
 // The errors of a file system match these with errors.Is, where they apply.
 var (
 	// ErrLocked means that someone else holds a conflicting lock.
-	ErrLocked = errors.New("locked by another user of the file")
+	ErrLocked = osfile.ErrLocked
 	// ErrNoSpace means that the disk, or the user's quota, is full.
-	ErrNoSpace = errors.New("no space left on device")
+	ErrNoSpace = osfile.ErrNoSpace
 )
 
 // FS is a file system. Its methods are safe for concurrent use. Names are as
@@ -32,7 +33,8 @@ type FS interface {
 	Remove(name string) error
 	// Rename moves a file or directory, atomically replacing a file at newName.
 	Rename(oldName, newName string) error
-	// Link gives a file a second name, which must not exist.
+	// Link gives a file a second name, which must not exist. If oldName is a
+	// symbolic link, it is its target that gets the name.
 	Link(oldName, newName string) error
 	// MkdirAll creates a directory and its missing parents, durably.
 	MkdirAll(dir string) error

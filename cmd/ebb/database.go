@@ -7,10 +7,11 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"path/filepath"
 
 	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/internal/state/dbdir"
 	"github.com/ebbdb/ebb/internal/state/manifest"
+	"github.com/ebbdb/ebb/vfs"
 )
 
 // databaseFlags is embedded first in the commands that open a database, so
@@ -38,8 +39,8 @@ const (
 // withDatabase opens the database, calls use, and closes the database.
 func (f *databaseFlags) withDatabase(ctx context.Context, mode openMode, use func(*ebb.DB) error) error {
 	if mode != openOrCreate {
-		if _, err := os.Stat(filepath.Join(f.Dir, manifest.JournalName)); errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("there is no database in %s: it has no %s", f.Dir, manifest.JournalName)
+		if err := checkExists(f.Dir); err != nil {
+			return err
 		}
 	}
 	strategies, stopPlugins, err := f.Plugins.loadPlugins(ctx)
@@ -48,12 +49,25 @@ func (f *databaseFlags) withDatabase(ctx context.Context, mode openMode, use fun
 	}
 	defer stopPlugins()
 
-	db, err := ebb.Open(f.Dir, append(f.options(mode), ebb.WithStrategies(strategies))...)
+	db, err := ebb.OpenContext(ctx, f.Dir, append(f.options(mode), ebb.WithStrategies(strategies))...)
 	if err != nil {
 		return err
 	}
 	err = use(db)
 	return errors.Join(err, db.Close())
+}
+
+// checkExists fails where opening would create a database. Other faults are left for the open to report.
+func checkExists(path string) error {
+	dir, err := dbdir.Open(vfs.OS(), path)
+	if err == nil {
+		defer dir.Close()
+		err = dir.Check()
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("there is no database in %s: it has no %s", path, manifest.JournalName)
+	}
+	return nil
 }
 
 func (f *databaseFlags) options(mode openMode) []ebb.Option {

@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/ebbdb/ebb/compaction"
+	"github.com/ebbdb/ebb/internal/base/fault"
 )
 
 const (
@@ -38,7 +39,7 @@ func (g *guarded) validate(ctx context.Context, options map[string]string) error
 
 func (g *guarded) plan(ctx context.Context, view compaction.View) (compaction.Answer, error) {
 	if g.timeout == 0 {
-		return g.strategy.Plan(ctx, view)
+		return callDirectly(ctx, func(ctx context.Context) (compaction.Answer, error) { return g.strategy.Plan(ctx, view) })
 	}
 	view = CloneView(view)
 	return g.call(ctx, func(ctx context.Context) (compaction.Answer, error) {
@@ -50,7 +51,7 @@ func (g *guarded) plan(ctx context.Context, view compaction.View) (compaction.An
 
 func (g *guarded) call(ctx context.Context, f func(context.Context) (compaction.Answer, error)) (compaction.Answer, error) {
 	if g.timeout == 0 {
-		return f(ctx)
+		return callDirectly(ctx, f)
 	}
 	if g.abandoned.Load() >= maxAbandoned {
 		return compaction.Answer{}, fmt.Errorf("the strategy has not returned from %d earlier calls", maxAbandoned)
@@ -88,6 +89,11 @@ func (g *guarded) call(ctx context.Context, f func(context.Context) (compaction.
 		}
 		return compaction.Answer{}, context.Cause(ctx)
 	}
+}
+
+func callDirectly(ctx context.Context, f func(context.Context) (compaction.Answer, error)) (_ compaction.Answer, err error) {
+	defer fault.Recover(&err, "the strategy")
+	return f(ctx)
 }
 
 // A strategyError is a strategy's own error, made fit for a log or terminal.

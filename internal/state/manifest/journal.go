@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"path/filepath"
+	"sync/atomic"
 
 	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/vfs"
@@ -42,6 +43,7 @@ type Journal struct {
 	fs     vfs.FS
 	dir    string
 	closed bool
+	length atomic.Int64 // a copy of size, for other goroutines
 
 	file     vfs.File // nil if the next Append must start a new file
 	size     int64
@@ -72,6 +74,7 @@ func (j *Journal) Append(record []byte, snapshot func() []byte) error {
 		_ = j.closeFile()
 		return fmt.Errorf("writing the manifest: %w", err)
 	}
+	j.length.Store(j.size)
 	return nil
 }
 
@@ -104,7 +107,8 @@ func (j *Journal) rewrite(snapshot []byte) (err error) {
 	}
 	_ = j.closeFile() // Nothing in it is needed any more.
 	j.size = journalRecordsAt + journalFrameSize + int64(len(snapshot))
-	j.maxSize, j.nextSlot = min(2*j.size+journalSlack, math.MaxUint32-2*journalReserve), 0
+	j.maxSize = min(2*j.size+journalSlack, math.MaxUint32-2*journalReserve)
+	j.nextSlot = 0
 	b := appendJournalChecksum(binary.LittleEndian.AppendUint32([]byte(journalMagic), journalVersion), 0)
 	b = appendJournalRecord(appendJournalSlot(appendJournalSlot(b, j.size), j.size), snapshot)
 
@@ -144,10 +148,23 @@ func (j *Journal) Close() error {
 
 func (j *Journal) closeFile() error {
 	file := j.file
-	if j.file = nil; file == nil {
+	j.file = nil
+	if file == nil {
 		return nil
 	}
 	return file.Close()
+}
+
+// HasJournal reports whether dir's journal starts as one does. The error matches fs.ErrNotExist if
+// there is no file of that name.
+func HasJournal(fsys vfs.FS, dir string) (bool, error) {
+	f, err := fsys.Open(filepath.Join(dir, JournalName))
+	if err != nil {
+		return false, err
+	}
+	defer f.Close()
+	start, err := io.ReadAll(io.NewSectionReader(f, 0, int64(len(journalMagic))))
+	return string(start) == journalMagic, err
 }
 
 // ReadJournal returns the committed records of dir's journal, at least one. The

@@ -76,5 +76,8 @@ func (m *Manifest) Commit(e *Edit) error {
 	return nil
 }
 
+// Size returns the journal's length after the last commit. It may be called at any time.
+func (m *Manifest) Size() int64 { return m.journal.length.Load() }
+
 // Close closes the journal.
 func (m *Manifest) Close() error { return m.journal.Close() }

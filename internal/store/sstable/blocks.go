@@ -1,8 +1,11 @@
 package sstable
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
+	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/vfs"
 )
 
@@ -89,6 +92,9 @@ func (c *Contents) readCompressed(e extent, dst, stored []byte) error {
 		return c.corrupt(e, "a compressed chunk in a file with no codec")
 	}
 	if err := c.codec.Decompress(dst, stored[:e.Size]); err != nil {
+		if _, panicked := errors.AsType[*fault.Panic](err); panicked { // The file is sound, and may be read again.
+			return fmt.Errorf("read %s: %w", c.reader.Path(), err)
+		}
 		return c.corrupt(e, c.props.Codec+" cannot decompress a chunk: "+err.Error())
 	}
 	return nil

@@ -15,12 +15,12 @@ type Driver struct {
 	Off       shortcut.Set // the shortcuts that the database does without
 }
 
-// SwitchedOff returns the shortcuts that a database on fsys does without: none, unless it is a Driver.
-func SwitchedOff(fsys vfs.FS) shortcut.Set {
-	if d, ok := fsys.(*Driver); ok {
-		return d.Off
+// SwitchedOff returns the shortcuts that the database does without: none if d is nil.
+func (d *Driver) SwitchedOff() shortcut.Set {
+	if d == nil {
+		return 0
 	}
-	return 0
+	return d.Off
 }
 
 // Step takes one step of a lane: 0 flushes, 1 purges, 2 and 3 compact.

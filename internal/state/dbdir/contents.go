@@ -1,0 +1,76 @@
+package dbdir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"slices"
+	"syscall"
+
+	"github.com/ebbdb/ebb/internal/base/fault"
+	"github.com/ebbdb/ebb/internal/state/manifest"
+)
+
+// ownNames match the files that the engine puts in each folder.
+var ownNames = []struct {
+	folder  string
+	pattern *regexp.Regexp
+}{
+	{manifest.LogDir, regexp.MustCompile(`^\d{10}\.log$`)},
+	{manifest.TablesDir, regexp.MustCompile(`^\d{8,}\.sst(\.tmp)?$`)},
+}
+
+// ErrForeign means that a directory has another program's files where a database has its own.
+var ErrForeign = errors.New("this is no Ebb database")
+
+// Check tells what the directory holds, and changes nothing. Its result is:
+//   - nil for a database, which may yet turn out to be damaged;
+//   - fault.ErrCorrupt for a database that has lost its manifest;
+//   - ErrForeign, with fault.ErrInvalid, if another program's files are in the way;
+//   - otherwise fs.ErrNotExist if there is no database, and one can be made here.
+func (d *Dir) Check() error {
+	isOurs, journalErr := manifest.HasJournal(d.FS, d.path)
+	missing := errors.Is(journalErr, fs.ErrNotExist)
+	if isOurs || journalErr != nil && !missing {
+		return journalErr
+	}
+	own, foreign, err := d.survey()
+	switch {
+	case err != nil:
+		return err
+	case own != "" && missing:
+		return fault.Corrupt(d.Path(manifest.JournalName), 0, "it is missing, though there is "+own)
+	case own != "":
+		return nil // The manifest is damaged, and reading it says how.
+	case !missing:
+		return foreignError(d.Path(manifest.JournalName))
+	case foreign != "":
+		return foreignError(foreign)
+	}
+	return journalErr
+}
+
+func foreignError(name string) error {
+	return fmt.Errorf("%w: %w, and %s is in the way of a new one", fault.ErrInvalid, ErrForeign, name)
+}
+
+// survey names one of the engine's own files, or else one that is not, or neither if the folders are empty.
+func (d *Dir) survey() (own, foreign string, err error) {
+	for _, kind := range ownNames {
+		names, err := d.FS.List(d.Path(kind.folder))
+		switch {
+		case errors.Is(err, syscall.ENOTDIR):
+			foreign = d.Path(kind.folder)
+		case err != nil && !errors.Is(err, fs.ErrNotExist):
+			return "", "", err
+		}
+		if i := slices.IndexFunc(names, kind.pattern.MatchString); i >= 0 {
+			return d.Path(kind.folder, names[i]), "", nil
+		}
+		if len(names) > 0 {
+			foreign = d.Path(kind.folder, names[0])
+		}
+	}
+	return "", foreign, nil
+}
