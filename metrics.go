@@ -119,7 +119,7 @@ func (db *DB) Metrics() Metrics {
 	budget := db.pipeline.Stats()
 	m := Metrics{
 		MemtableBytes: budget.Memory, Stalls: budget.Stalls, StallTime: budget.StallTime,
-		CacheBytes: db.registry.Store().CacheSize(),
+		CacheBytes: db.registry.Store().CacheSize() + db.rowCache.Size(),
 	}
 	if !db.opts.readOnly {
 		log := db.log.Stats()
@@ -181,7 +181,7 @@ func (m *TableMetrics) addReads(c *tree.ReadCounters) {
 
 func (m *TableMetrics) addFiles(work tree.Work, retired []*tree.File, oldestWrite, now int64) {
 	rules, oldest := purge.For(work.Version.Table.Table), oldestWrite
-	blockers := schedule.BlockersOf(work.Version)
+	blockers := work.Version.Blockers()
 	for _, f := range work.Version.Files {
 		facts := &f.File.File
 		file := FileMetrics{

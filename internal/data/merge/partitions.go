@@ -75,6 +75,9 @@ func (m *Partitions) Next() *row.Row { return m.rows.Next() }
 // NextBlock implements row.Rows, for the slice that Seek was given.
 func (m *Partitions) NextBlock(span *row.Span) *row.Block { return m.rows.NextBlock(span) }
 
+// Open returns the strongest range deletion in force where the merge of the current partition stopped.
+func (m *Partitions) Open() row.Stamp { return m.rows.Open() }
+
 // Err implements row.Rows.
 func (m *Partitions) Err() error {
 	if m.err != nil {

@@ -1,29 +1,36 @@
-// Package purge holds the rules for what may leave the disk and what must, with no I/O.
-//
-// Both rest on flags. When a flush adds a file, every file that may hold a value which a tombstone
-// or an expiring cell in another hides is flagged with the earliest moment of that death. Merges
-// pass flags on, and a cross-check, which checks a file against all others, clears one. So a flagged file
-// is cross-checked by the deadline, and only a flagged file or a memtable can hold a tombstone back.
 package purge
 
 import (
 	"math"
 
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/store/sstable"
 )
 
-// File is what the rules know of an SSTable.
+// File is what the manifest records about an SSTable for the rules.
 type File struct {
-	Stats  sstable.Stats `json:"stats"`
-	Hides  Deletions     `json:"hides"`
-	Hidden Flag          `json:"hidden"`
+	Stats sstable.Stats `json:"stats"`
+	// Hides bounds the stamps by which the file may hide the values of others.
+	Hides Deletions `json:"hides"`
+	// Hidden says whether other files may hide its values.
+	Hidden Flag `json:"hidden"`
 }
 
-// Deletions bounds the mortal stamps that a file has absorbed, superseded ones too: a value that a
-// deletion hid must still go after a later write has replaced the deletion.
+// SSTable is a file as the rules see it. F is the caller's own type for one.
+type SSTable[F any] interface {
+	comparable
+	// Facts returns what is recorded about the file.
+	Facts() *File
+	// SharesRows reports whether a stamp in one file may concern a value in the other, going by
+	// their ranges of clustering keys.
+	SharesRows(F) bool
+}
+
+// Deletions bounds the mortal stamps that went into a file. It includes those that later writes
+// have replaced, because a value that a deletion once hid must still go by that deletion's deadline.
 type Deletions struct {
-	Timestamp int64 `json:"timestamp"` // the greatest
+	Timestamp int64 `json:"timestamp"` // the greatest timestamp
 	Since     int64 `json:"since"`     // the earliest death
 }
 
@@ -35,61 +42,44 @@ func DeletionsOf(s row.Summary) Deletions {
 	return Deletions{Timestamp: s.MaxMortal, Since: s.FirstDeath}
 }
 
-// Join returns a Deletions that covers both.
-func (r Deletions) Join(s Deletions) Deletions {
-	return Deletions{Timestamp: max(r.Timestamp, s.Timestamp), Since: min(r.Since, s.Since)}
+// Join returns bounds that hold for both.
+func (d Deletions) Join(e Deletions) Deletions {
+	return Deletions{Timestamp: max(d.Timestamp, e.Timestamp), Since: min(d.Since, e.Since)}
 }
 
-// Covers reports whether one of r's stamps may hide a value of f, if they share a partition.
-func (r Deletions) Covers(f *File) bool {
-	return r.Since != row.Never && f.Stats.MinLive <= r.Timestamp
-}
-
-// Flag says that other files may hide some of a file's values.
+// Flag says that a file may hold values which stamps in other files hide.
 type Flag struct {
-	By int64 `json:"by"` // no stamp that died earlier hides any
-	At int64 `json:"at"` // none has been dead on disk for longer
+	// By is the earliest death of any such stamp.
+	By int64 `json:"by"`
+	// At is the earliest time from which such a value may have been dead on disk. The deadline runs from it.
+	At int64 `json:"at"`
 }
 
 // Unflagged is the Flag of a file of which nothing is hidden.
 var Unflagged = Flag{By: row.Never, At: row.Never}
 
-// Join returns a Flag that covers both.
-func (m Flag) Join(n Flag) Flag { return Flag{By: min(m.By, n.By), At: min(m.At, n.At)} }
+// AnyStamp, as the By of a Flag, says that a stamp may hide a value whenever it died.
+const AnyStamp int64 = math.MinInt64
 
-// Meets reports whether the files' token ranges overlap.
+// Join returns a Flag that holds for both.
+func (f Flag) Join(g Flag) Flag { return Flag{By: min(f.By, g.By), At: min(f.At, g.At)} }
+
+// Meets reports whether the files' ranges of tokens overlap.
 func (f *File) Meets(g *File) bool {
 	return f.Stats.MinToken <= g.Stats.MaxToken && g.Stats.MinToken <= f.Stats.MaxToken
 }
 
-// MayHide reports whether a mortal stamp that f has absorbed may hide a value of g.
-func (f *File) MayHide(g *File) bool { return f.Hides.Covers(g) && f.Meets(g) }
-
-// MayBeat reports whether anything in f may win over a value of g.
-func (f *File) MayBeat(g *File) bool { return g.Stats.MinLive <= f.Stats.MaxTimestamp && f.Meets(g) }
-
-// FlagBy returns the flag that f puts on values that were written no earlier than arrived.
-func (f *File) FlagBy(arrived int64) Flag {
-	return Flag{By: f.Hides.Since, At: max(f.Hides.Since, arrived)}
-}
-
-// Blocker is what decides whether a file or memtable holds a tombstone back.
-type Blocker struct {
-	MinLive    int64 // the least timestamp of its values
-	LastExpiry int64 // their latest expiry
-	HiddenBy   int64 // the By of its flag
-}
-
-// AnyStamp is the HiddenBy of a source whose flags are not yet known.
-const AnyStamp int64 = math.MinInt64
-
-// Blocker returns f as a Blocker.
-func (f *File) Blocker() Blocker {
-	return Blocker{MinLive: f.Stats.MinLive, LastExpiry: f.Stats.LastExpiry, HiddenBy: f.Hidden.By}
-}
-
-// Needs reports whether dropping a stamp with this timestamp and death could bring one of h's
-// values back. Values that have all expired cannot come back.
-func (h Blocker) Needs(timestamp, death, now int64) bool {
-	return h.MinLive <= timestamp && h.HiddenBy <= death && now < h.LastExpiry
+// Without returns f with the bounds widened on which the given shortcuts rest, so that no rule can take them.
+func (f *File) Without(off shortcut.Set) *File {
+	if !off.Has(shortcut.TokenRange | shortcut.Timestamps) {
+		return f
+	}
+	wide := *f
+	if off.Has(shortcut.TokenRange) {
+		wide.Stats.MinToken, wide.Stats.MaxToken = math.MinInt64, math.MaxInt64
+	}
+	if off.Has(shortcut.Timestamps) && wide.Stats.MinLive != row.Never {
+		wide.Stats.MinLive = math.MinInt64
+	}
+	return &wide
 }

@@ -16,7 +16,8 @@ var ErrSuperseded = errors.New("the table was truncated or dropped")
 // Claim is one job's sole right to replace some files.
 type Claim struct {
 	Tree *Tree
-	// Now was read before Version was pinned, so a write that Version lacks is later than Now.
+	// Now is a time at which Version was current. So a write that Version lacks is no earlier, and
+	// whatever was dropped from Version was dropped no later.
 	Now     int64
 	Version *Version // released with the claim
 	Files   []*File
@@ -29,11 +30,13 @@ type Claim struct {
 // Claim claims files, or returns nil if any is gone or busy. The job must run under the context
 // returned, which a truncate or a drop cancels, and then release the claim.
 func (t *Tree) Claim(ctx context.Context, ids []uint64, plan *compaction.Plan) (*Claim, context.Context) {
-	c := &Claim{Tree: t, Now: t.registry.clock.Now(), Plan: plan, done: make(chan struct{})}
+	c := &Claim{Tree: t, Plan: plan, done: make(chan struct{})}
 	defer t.registry.watcher.Changed(t)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if c.Version = t.current.Load(); c.Version == nil {
+	c.Now = t.registry.clock.Now()
+	c.Version = t.current.Load()
+	if c.Version == nil {
 		return nil, ctx
 	}
 	for _, id := range ids {
@@ -44,7 +47,8 @@ func (t *Tree) Claim(ctx context.Context, ids []uint64, plan *compaction.Plan) (
 		c.Files = append(c.Files, c.Version.Files[i])
 	}
 	for _, f := range c.Files {
-		f.busy, f.flagged = true, purge.Unflagged
+		f.busy = true
+		f.flagged = purge.Unflagged
 	}
 	c.Version.Retain()
 	ctx, c.cancel = context.WithCancelCause(ctx)
@@ -95,7 +99,7 @@ func (t *Tree) Work() Work {
 	for c := range t.claims {
 		w.claims = append(w.claims, c)
 	}
-	slices.SortFunc(w.claims, func(a, b *Claim) int { return int(a.Files[0].ID - b.Files[0].ID) })
+	slices.SortFunc(w.claims, func(a, b *Claim) int { return byID(a.Files[0], b.Files[0]) })
 	for _, c := range w.claims {
 		for _, f := range c.Files {
 			w.Busy[f.ID] = true
@@ -110,9 +114,11 @@ func (t *Tree) Work() Work {
 // PinWork is like Work, but the version's sources may be read until release is called.
 func (t *Tree) PinWork() (w Work, release func()) {
 	for {
-		if w = t.Work(); w.Version == nil {
+		w = t.Work()
+		if w.Version == nil {
 			return w, func() {}
-		} else if w.Version.Retain() {
+		}
+		if w.Version.Retain() {
 			return w, w.Version.Release
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"sync/atomic"
+
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 )
 
 const (
@@ -31,7 +33,7 @@ type span struct {
 // Covering returns some files by ascending id, among them all that cover a token.
 // The result may lie in *scratch.
 func (v *Version) Covering(token int64, scratch *[]*File) []*File {
-	if len(v.Files) <= fewFiles {
+	if len(v.Files) <= fewFiles || v.Files[0].off.Has(shortcut.FileIndex|shortcut.TokenRange) {
 		return v.Files
 	}
 	index := v.index.spans.Load()
@@ -41,10 +43,11 @@ func (v *Version) Covering(token int64, scratch *[]*File) []*File {
 		}
 		return v.Files
 	}
-	if *scratch = index.collect((*scratch)[:0], token); len(*scratch) > len(v.Files)/4 {
+	*scratch = index.collect((*scratch)[:0], token)
+	if len(*scratch) > len(v.Files)/4 {
 		return v.Files // which need no sorting
 	}
-	slices.SortFunc(*scratch, func(f, g *File) int { return cmp.Compare(f.ID, g.ID) })
+	slices.SortFunc(*scratch, byID)
 	return *scratch
 }
 
@@ -72,9 +75,11 @@ func (s spans) setMaxLast() int64 {
 func (s spans) collect(dst []*File, token int64) []*File {
 	for ; len(s) > 0 && s[len(s)/2].maxLast >= token; s = s[len(s)/2+1:] {
 		dst = s[:len(s)/2].collect(dst, token)
-		if root := &s[len(s)/2]; root.first > token {
+		root := &s[len(s)/2]
+		if root.first > token {
 			break
-		} else if root.last >= token {
+		}
+		if root.last >= token {
 			dst = append(dst, root.file)
 		}
 	}

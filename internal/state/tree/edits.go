@@ -1,12 +1,9 @@
 package tree
 
 import (
-	"cmp"
-	"maps"
 	"math"
 	"slices"
 
-	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/policy/purge"
 	"github.com/ebbdb/ebb/internal/state/manifest"
 	"github.com/ebbdb/ebb/internal/store/commitlog"
@@ -18,8 +15,9 @@ type Output struct {
 	TTLDeletes int64
 }
 
-// edit commits the change that prepare makes to e, given the current version, then installs it.
-// No other edit comes between the two. install, if not nil, runs under the tree's lock.
+// edit has prepare describe a change to the current version, commits that to the manifest, and
+// installs the new version. No other edit comes between these steps. If install is not nil, it makes
+// further changes to the new version, under the tree's lock.
 func (t *Tree) edit(out Output, prepare func(v *Version, e *manifest.Edit) error, install func(v *Version)) error {
 	f := t.registry
 	f.editing.Lock()
@@ -42,7 +40,8 @@ func (t *Tree) edit(out Output, prepare func(v *Version, e *manifest.Edit) error
 		return err
 	}
 	t.replace(func(v *Version) {
-		if t.apply(v, &e.Tables[0]); install != nil {
+		t.apply(v, &e.Tables[0])
+		if install != nil {
 			install(v)
 		}
 	})
@@ -52,17 +51,21 @@ func (t *Tree) edit(out Output, prepare func(v *Version, e *manifest.Edit) error
 // CommitFlush replaces m, the oldest frozen memtable, with its files. The caller holds the flush
 // lock, and has synced the log up to m.LogEnd.
 func (t *Tree) CommitFlush(m *Memtable, out Output) error {
-	flags := map[*File]purge.Flag{}
+	flags := newFlags{}
 	prepare := func(v *Version, e *manifest.Edit) error {
-		e.Timestamp, e.Tables[0].Flushed = m.Timestamp, m.flushedUpTo()
-		e.Tables[0].Put = t.crossFlag(v, out.Files, m.FirstWrite, flags)
+		e.Timestamp = m.Timestamp
+		table := &e.Tables[0]
+		table.Flushed = m.flushedUpTo()
+		for _, record := range out.Files {
+			table.Put = append(table.Put, flags.compare(v, record, m.FirstWrite))
+		}
+		table.Put = append(table.Put, flags.records()...)
 		return nil
 	}
 	return t.edit(out, prepare, func(v *Version) {
 		v.Memtables = slices.Clone(v.Memtables[1:])
-		for f, flag := range flags {
-			f.flagged = f.flagged.Join(flag)
-		}
+		flags.tellJobs()
+		t.flagRetired(purge.DeletionsOf(m.Summary()))
 	})
 }
 
@@ -72,43 +75,6 @@ func (m *Memtable) flushedUpTo() commitlog.Position {
 		return 0
 	}
 	return m.LogEnd
-}
-
-// crossFlag flags the old files that the flushed ones may hide, and the other way round.
-// It returns the records that are new or changed, and notes every flag on an old file in flags.
-func (t *Tree) crossFlag(v *Version, flushed []manifest.File, arrived int64, flags map[*File]purge.Flag) []manifest.File {
-	var records []manifest.File
-	for _, record := range flushed {
-		if record.Hides.Since == row.Never && !v.hides.Covers(&record.File) {
-			records = append(records, record)
-			continue
-		}
-		f := &File{File: record, handle: &handle{Reader: t.registry.store.Open(record.ID)}}
-		for _, g := range v.Files {
-			hides, hidden := f.MayHide(&g.File.File), g.MayHide(&f.File.File)
-			if !hides && !hidden || !f.SharesRows(g) {
-				continue
-			}
-			if hidden {
-				f.Hidden = f.Hidden.Join(g.FlagBy(arrived))
-			}
-			if hides {
-				if _, ok := flags[g]; !ok {
-					flags[g] = purge.Unflagged
-				}
-				flags[g] = flags[g].Join(f.FlagBy(math.MinInt64))
-			}
-		}
-		f.Reader.Close()
-		records = append(records, f.File)
-	}
-	for _, g := range slices.SortedFunc(maps.Keys(flags), func(a, b *File) int { return cmp.Compare(a.ID, b.ID) }) {
-		if record := g.File; g.Hidden.Join(flags[g]) != g.Hidden {
-			record.Hidden = g.Hidden.Join(flags[g])
-			records = append(records, record)
-		}
-	}
-	return records
 }
 
 // latest returns the claimed files as v records them, with the flags of flushes since the claim.
@@ -124,33 +90,28 @@ func (c *Claim) latest(v *Version) ([]*File, error) {
 	return files, nil
 }
 
-// flag returns what remains of f's flag once the job is done. The editing lock keeps f.flagged still.
-func (f *File) flag(crossChecked bool) purge.Flag {
-	if crossChecked {
-		return f.flagged
-	}
-	return f.Hidden
-}
-
-// Replace replaces the claimed files with out, which may be empty. If cross-checked, the job removed all
-// that any other file of the claim's version hides.
+// Replace replaces the claimed files with out, which may be empty. If crossChecked, the job removed
+// all that any other file of the claim's version hides.
 func (c *Claim) Replace(out Output, crossChecked bool) error {
 	return c.Tree.edit(out, func(v *Version, e *manifest.Edit) error {
 		inputs, err := c.latest(v)
-		flag, replaced := purge.Unflagged, map[uint64]bool{}
+		if err != nil {
+			return err
+		}
+		table := &e.Tables[0]
+		inheritance := purge.NewInheritance(c.Now, c.Tree.registry.clock.Now())
+		replaced := map[*File]bool{}
 		for _, f := range inputs {
-			flag, replaced[f.ID] = flag.Join(f.flag(crossChecked)), true
-			e.Tables[0].Remove = append(e.Tables[0].Remove, f.ID)
+			inheritance.Add(f.Facts(), f.flagAfter(crossChecked))
+			replaced[f] = true
+			table.Remove = append(table.Remove, f.ID)
 		}
+		others := slices.DeleteFunc(slices.Clone(v.Files), func(f *File) bool { return replaced[f] })
 		for _, record := range out.Files {
-			if flag != purge.Unflagged && slices.ContainsFunc(v.Files, func(g *File) bool {
-				return !replaced[g.ID] && g.MayBeat(&record.File)
-			}) {
-				record.Hidden = flag
-			}
-			e.Tables[0].Put = append(e.Tables[0].Put, record)
+			record.Hidden = purge.Inherit(inheritance, record.Without(c.Tree.Off), others)
+			table.Put = append(table.Put, record)
 		}
-		return err
+		return nil
 	}, nil)
 }
 
@@ -160,7 +121,7 @@ func (c *Claim) Amend(crossChecked bool, change func(*manifest.File)) error {
 		files, err := c.latest(v)
 		for _, f := range files {
 			record := f.File
-			record.Hidden = f.flag(crossChecked)
+			record.Hidden = f.flagAfter(crossChecked)
 			change(&record)
 			e.Tables[0].Put = append(e.Tables[0].Put, record)
 		}
@@ -171,6 +132,7 @@ func (c *Claim) Amend(crossChecked bool, change func(*manifest.File)) error {
 // Truncate removes all files and the given memtables, which are the oldest frozen ones. The caller
 // holds the flush lock, and has synced the log past them.
 func (t *Tree) Truncate(frozen []*Memtable) error {
+	everything := purge.Deletions{Timestamp: math.MaxInt64, Since: t.registry.clock.Now()}
 	return t.edit(Output{}, func(v *Version, e *manifest.Edit) error {
 		e.Tables[0].Feed.Truncated = commitlog.Position(t.Truncating.Load())
 		for _, m := range frozen {
@@ -180,7 +142,10 @@ func (t *Tree) Truncate(frozen []*Memtable) error {
 			e.Tables[0].Remove = append(e.Tables[0].Remove, f.ID)
 		}
 		return nil
-	}, func(v *Version) { v.Memtables = slices.Clone(v.Memtables[len(frozen):]) })
+	}, func(v *Version) {
+		v.Memtables = slices.Clone(v.Memtables[len(frozen):])
+		t.flagRetired(everything)
+	})
 }
 
 // SaveStrategy records a strategy's answer, unless it says nothing new.

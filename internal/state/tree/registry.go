@@ -111,9 +111,11 @@ func (f *Registry) commit(e *manifest.Edit) error {
 	if f.closed {
 		return fault.ErrClosed
 	}
-	e.LastFile, e.Now = f.lastFile.Load(), f.clock.Now()
+	e.LastFile = f.lastFile.Load()
+	e.Now = f.clock.Now()
 	err := f.manifest.Commit(e)
-	if f.doubtful.Store(err != nil); err == nil {
+	f.doubtful.Store(err != nil)
+	if err == nil {
 		f.logStart.Store(uint64(f.manifest.LogStart))
 		f.Discard(f.limbo...)
 		f.limbo = nil

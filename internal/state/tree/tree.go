@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ebbdb/ebb/compaction"
+	"github.com/ebbdb/ebb/internal/base/invariants"
 	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/catalog"
 	"github.com/ebbdb/ebb/internal/policy/purge"
@@ -33,6 +34,7 @@ type Tree struct {
 	current  atomic.Pointer[Version] // nil once it is dropped or closed
 	table    atomic.Pointer[catalog.Table]
 	flushing *semaphore.Weighted
+	observer atomic.Pointer[func()]
 
 	mu       sync.Mutex // guards what follows, and replacing current
 	gone     error
@@ -99,10 +101,25 @@ func (t *Tree) replace(change func(*Version)) {
 	t.mu.Unlock()
 	old.Release()
 	t.registry.watcher.Changed(t)
+	t.notify()
+}
+
+// Observe has changed called after each new version, and after the table is gone. It replaces any
+// earlier function. The call may hold up writes, so it must be quick.
+func (t *Tree) Observe(changed func()) { t.observer.Store(&changed) }
+
+func (t *Tree) notify() {
+	if changed := t.observer.Load(); changed != nil {
+		(*changed)()
+	}
 }
 
 func (t *Tree) install(v *Version) {
-	v.tree, t.versions = t, append(t.versions, v)
+	v.tree = t
+	if invariants.Enabled {
+		v.check()
+	}
+	t.versions = append(t.versions, v)
 	t.table.Store(v.Table)
 	t.current.Store(v.hold())
 }
@@ -122,7 +139,8 @@ func (t *Tree) apply(v *Version, e *manifest.TableEdit) {
 	for _, record := range e.Put {
 		i, found := findFile(v.Files, record.ID)
 		if shared && i < len(v.Files) {
-			v.Files, shared = slices.Clone(v.Files), false
+			v.Files = slices.Clone(v.Files)
+			shared = false
 		}
 		if found {
 			v.Files[i] = &File{File: record, handle: v.Files[i].handle, off: t.Off}
@@ -140,13 +158,17 @@ func (t *Tree) apply(v *Version, e *manifest.TableEdit) {
 
 // retire takes files out of v, and leaves them to the version that it replaces.
 func (t *Tree) retire(v *Version, ids []uint64) {
-	old, kept := t.current.Load(), make([]*File, 0, len(v.Files))
-	ids, v.hides = slices.Sorted(slices.Values(ids)), purge.NoDeletions
+	old := t.current.Load()
+	kept := make([]*File, 0, len(v.Files))
+	ids = slices.Sorted(slices.Values(ids))
+	v.hides = purge.NoDeletions
 	for _, f := range v.Files {
 		if _, removed := slices.BinarySearch(ids, f.ID); removed {
-			t.retired[f.ID], old.holds = f, append(old.holds, f)
+			t.retired[f.ID] = f
+			old.holds = append(old.holds, f)
 		} else {
-			kept, v.hides = append(kept, f), v.hides.Join(f.Hides)
+			kept = append(kept, f)
+			v.hides = v.hides.Join(f.Hides)
 		}
 	}
 	v.Files = kept
@@ -160,7 +182,8 @@ func findFile(files []*File, id uint64) (int, bool) {
 func (t *Tree) end(reason error, dropped bool) {
 	t.mu.Lock()
 	old := t.current.Swap(nil)
-	t.gone, old.holds = reason, slices.Clone(old.Files)
+	t.gone = reason
+	old.holds = slices.Clone(old.Files)
 	if dropped {
 		for _, f := range old.Files {
 			t.retired[f.ID] = f
@@ -168,6 +191,7 @@ func (t *Tree) end(reason error, dropped bool) {
 	}
 	t.mu.Unlock()
 	old.Release()
+	t.notify()
 }
 
 func errDropped(t *catalog.Table) error {
@@ -186,11 +210,11 @@ func (t *Tree) unused(f *File) {
 	}
 }
 
-// Postpone sets the RetryAt of a file, if the table still has it.
-func (t *Tree) Postpone(id uint64, until int64) {
+// Postpone sets the TriedAt of a file, if the table still has it, which delays its next rewrite.
+func (t *Tree) Postpone(id uint64, tried int64) {
 	if v := t.current.Load(); v != nil {
 		if i, ok := findFile(v.Files, id); ok {
-			v.Files[i].RetryAt.Store(until)
+			v.Files[i].TriedAt.Store(tried)
 		}
 	}
 }

@@ -3,20 +3,14 @@
 package tree
 
 import (
-	"bytes"
-	"math"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/catalog"
-	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/policy/purge"
-	"github.com/ebbdb/ebb/internal/state/manifest"
 	"github.com/ebbdb/ebb/internal/store/commitlog"
 	"github.com/ebbdb/ebb/internal/store/memtable"
-	"github.com/ebbdb/ebb/internal/store/sstable"
 )
 
 // Version is a table's definition and sources at one moment. It never changes, and its sources
@@ -49,82 +43,8 @@ type Memtable struct {
 	LogEnd     commitlog.Position // the end of the log when it was frozen
 }
 
-// Blocker returns m as something that may hold a tombstone back.
-func (m *Memtable) Blocker() purge.Blocker {
-	minLive, lastExpiry := m.Live()
-	return purge.Blocker{MinLive: minLive, LastExpiry: lastExpiry, HiddenBy: purge.AnyStamp}
-}
-
-// File is an SSTable as one Version records it.
-type File struct {
-	manifest.File
-	*handle
-	off shortcut.Set
-}
-
-// handle is what all records of one SSTable share.
-type handle struct {
-	Reader *sstable.Reader
-	// Reads estimates how many reads have used the file.
-	Reads atomic.Int64
-	// RetryAt is when to rewrite the file again for what a purge had to leave in it.
-	RetryAt atomic.Int64
-
-	tree   *Tree
-	refs   atomic.Int32
-	damage atomic.Pointer[error]
-
-	// Guarded by the tree's lock.
-	busy    bool
-	flagged purge.Flag // since it was claimed
-}
-
-// Damage returns the corruption that background work has found in the file, if any.
-func (h *handle) Damage() error {
-	if err := h.damage.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
-
-// SharesRows reports whether the files' clustering ranges let a stamp in one concern a value in
-// the other. If a file cannot be read they may.
-func (f *File) SharesRows(g *File) bool {
-	if f.Stats.Heads > 0 || g.Stats.Heads > 0 {
-		return true
-	}
-	fLeast, fGreatest := f.bounds()
-	gLeast, gGreatest := g.bounds()
-	return bytes.Compare(fLeast, gGreatest) <= 0 && bytes.Compare(gLeast, fGreatest) <= 0
-}
-
-func (f *File) bounds() (least, greatest []byte) {
-	if contents, err := f.Reader.Contents(); err == nil {
-		return contents.Bounds()
-	}
-	return row.Everything.Start, row.Everything.End
-}
-
-// Covers reports whether a token lies in the file's range.
-func (f *File) Covers(token int64) bool { return f.Overlaps(token, token) }
-
-// Overlaps reports whether any token from first to last lies in the file's range.
-func (f *File) Overlaps(first, last int64) bool {
-	return f.Stats.MinToken <= last && first <= f.Stats.MaxToken || f.off.Has(shortcut.TokenRange)
-}
-
-// FirstToken returns the token at which a merge must open the file.
-func (f *File) FirstToken() int64 {
-	if f.off.Has(shortcut.LazyOpen) {
-		return math.MinInt64
-	}
-	return f.Stats.MinToken
-}
-
-// Admits reports whether the bloom filter in the file's contents admits a token.
-func (f *File) Admits(contents *sstable.Contents, token int64) bool {
-	return contents.MayContain(token) || f.off.Has(shortcut.Bloom)
-}
+// Blocker returns m as a source that may keep a tombstone from being dropped.
+func (m *Memtable) Blocker() purge.Blocker { return purge.Unexamined(m.Live()) }
 
 // hold gives v its first reference, and takes one on each memtable.
 func (v *Version) hold() *Version {
@@ -147,7 +67,9 @@ func (v *Version) Retain() bool {
 
 // Release drops a reference.
 func (v *Version) Release() {
-	if v.refs.Add(-1) != 0 {
+	left := v.refs.Add(-1)
+	checkReferences(left)
+	if left != 0 {
 		return
 	}
 	for _, m := range v.Memtables {
@@ -157,23 +79,26 @@ func (v *Version) Release() {
 		v.tree.unlist(v)
 	}
 	for _, f := range v.holds {
-		if f.refs.Add(-1) == 0 {
+		left := f.refs.Add(-1)
+		checkReferences(left)
+		if left == 0 {
 			f.tree.unused(f)
 		}
 	}
 }
 
-// unlist takes a released version off the tree's list, and hands its references down to the one
-// before, on the files that this has too.
+// unlist takes a released version off the tree's list. Its references on the files that the
+// version before it also has pass to that one.
 //
 // All of a tree's versions share one reference on a file, so that a new version costs nothing for
-// the files that stay. The tree has it while the file is current, and then the newest version that
-// has the file.
+// the files that stay. The tree holds it while the file is current. After that, the newest version
+// that has the file holds it.
 func (t *Tree) unlist(v *Version) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	i := slices.Index(t.versions, v)
-	if t.versions = slices.Delete(t.versions, i, i+1); i == 0 {
+	t.versions = slices.Delete(t.versions, i, i+1)
+	if i == 0 {
 		return
 	}
 	older := t.versions[i-1]
@@ -197,16 +122,8 @@ func (v *Version) Narrow(memtables []*Memtable, files []*File) *Version {
 	return narrow
 }
 
-// Rivals returns the other files that may hold something that wins over a value of f.
-func (v *Version) Rivals(f *File) []*File {
-	var rivals []*File
-	for _, g := range v.Files {
-		if g.ID != f.ID && g.MayBeat(&f.File.File) && g.SharesRows(f) {
-			rivals = append(rivals, g)
-		}
-	}
-	return rivals
-}
+// Rivals returns the other files that may hold something that wins over a value of f, which is one of v's.
+func (v *Version) Rivals(f *File) []*File { return purge.Rivals(f, v.Files) }
 
 // Frozen returns the memtables that wait for a flush.
 func (v *Version) Frozen() []*Memtable { return v.Memtables[:len(v.Memtables)-1] }

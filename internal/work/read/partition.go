@@ -2,7 +2,6 @@ package read
 
 import (
 	"bytes"
-	"math"
 
 	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/row"
@@ -29,14 +28,15 @@ func (r *Reader) caching() sstable.Caching {
 	return sstable.Caching{Chunks: !r.query.Raw && !r.off.Has(shortcut.ChunkCache), Index: r.Version.Table.Options.Caching.Keys}
 }
 
-// touches reports whether a file may have anything to say about a slice.
+// touches reports whether a file may have anything to say about a slice. A head concerns every row.
+// Both ends of a range deletion are rows, so the file's bounds include all that it deletes.
 func (r *Reader) touches(f *tree.File, contents *sstable.Contents, s *row.Slice) bool {
 	least, greatest := contents.Bounds()
 	return f.Stats.Heads > 0 || bytes.Compare(greatest, s.Start) >= 0 && bytes.Compare(least, s.End) < 0 ||
 		r.off.Has(shortcut.ClusteringRange)
 }
 
-// files returns those that may have the query's partition, by ascending id.
+// files returns the files that may have the query's partition, by ascending id.
 func (r *Reader) files() []*tree.File {
 	return r.Version.Covering(r.query.Key.Token, &r.sources.covering)
 }
@@ -99,11 +99,19 @@ func (r *Reader) mergeRows(cached *cachedPartition) {
 	}
 	if cached == nil {
 		r.addFiles(slice, nil)
-	} else if r.rows.Add(&r.cached); !cached.whole && !slice.Reverse {
+	} else {
+		r.addCached(cached, slice)
+	}
+	r.rows.Delete(r.deletion())
+}
+
+// addCached adds the cached rows to the merge of a slice, and the files for the rows that follow them.
+func (r *Reader) addCached(cached *cachedPartition, slice *row.Slice) {
+	r.rows.Add(&r.cached)
+	if !cached.whole && !slice.Reverse {
 		r.cached.beyond = append(append(r.cached.beyond[:0], cached.lastKey()...), 0)
 		r.addFiles(slice, r.cached.beyond)
 	}
-	r.rows.Delete(r.deletion())
 }
 
 // addFiles adds the files to the merge of a slice. If from is not nil, the row cache has their
@@ -119,6 +127,9 @@ func (r *Reader) addFiles(slice *row.Slice, from []byte) {
 		if slice.Reverse {
 			first = last
 		}
+		if r.off.Has(shortcut.LazyOpen) {
+			first = startOf(slice)
+		}
 		if from == nil {
 			r.addHead(it)
 		}
@@ -130,75 +141,17 @@ func (r *Reader) addFiles(slice *row.Slice, from []byte) {
 	}
 }
 
+// startOf returns a key that no row comes before, in the direction of a slice.
+func startOf(slice *row.Slice) []byte {
+	if slice.Reverse {
+		return row.Everything.End
+	}
+	return row.Everything.Start
+}
+
 func (r *Reader) addHead(it *sstable.Iterator) {
-	if r.heads.Add(it.Head()); it.Err() != nil {
-		r.err = it.Err()
+	r.heads.Add(it.Head())
+	if err := it.Err(); err != nil {
+		r.err = err
 	}
-}
-
-// findRow reads one row, newest source first, and skips the files that are too old to change it.
-func (r *Reader) findRow(cached *cachedPartition) {
-	r.versions.Reset()
-	var wider row.Stamp // the strongest range deletion from sources that lack the row
-	consult := func(rows row.Rows) {
-		rows.Seek(r.query.FirstSlice)
-		switch x := rows.Next(); {
-		case x != nil && bytes.Equal(x.Key, r.query.FirstSlice.Start):
-			r.versions.Add(x)
-		case x != nil:
-			wider = row.Max(wider, x.Before)
-		case r.err == nil:
-			r.err = rows.Err()
-		}
-	}
-	for _, m := range r.Version.Memtables {
-		it := r.sources.memtable(m, r.Seq, r.off)
-		if p := it.Find(r.query.Key); p != nil {
-			r.heads.Add(p.Head)
-			consult(it)
-		}
-	}
-	files, settled := r.files(), r.settled()
-	if cached != nil {
-		files = nil
-		consult(&r.cached)
-	}
-	for i := len(files) - 1; i >= 0; i-- {
-		if f := files[i]; f.Stats.MaxTimestamp >= settled || f.Stats.Heads > 0 && r.Version.Table.Statics > 0 {
-			if it, _ := r.aim(f, &r.query.FirstSlice); it != nil {
-				r.addHead(it)
-				consult(it)
-				settled = r.settled()
-			}
-		}
-	}
-	r.see(wider)
-	if x := r.versions.Row(); x != nil {
-		x.After = row.Max(x.After, wider)
-		if deletion := r.deletion(); deletion.Kind != row.None || x.After.Kind != row.None {
-			x.Cover(deletion)
-		}
-	}
-}
-
-// settled returns a timestamp below which nothing can change the row found so far.
-func (r *Reader) settled() int64 {
-	x, table := r.versions.Row(), r.Version.Table
-	if x == nil || table.MultiCell || r.query.Raw || x.Marker.Kind == row.None && !r.hasLiveCell(x) {
-		return math.MinInt64
-	}
-	least, columns := int64(math.MaxInt64), 0
-	if x.Marker.Kind != row.None {
-		least = x.Marker.Timestamp
-	}
-	for i := range x.Cells {
-		if c := &x.Cells[i]; len(table.Dropped) == 0 || !table.IsDropped(c.Column) {
-			least, columns = min(least, c.Timestamp), columns+1
-		}
-	}
-	// A column added since the snapshot would upset the count.
-	if columns != table.Regulars || columns > 0 && x.Cells[len(x.Cells)-1].Column > table.LastColumnID {
-		return math.MinInt64
-	}
-	return least
 }

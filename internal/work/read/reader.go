@@ -267,6 +267,9 @@ func (r *Reader) nextBlock(wanted int) bool {
 func (r *Reader) endPartition() bool {
 	if r.query.Scan {
 		r.err = r.partitions.Err()
+		if r.query.Track {
+			r.see(r.partitions.Open())
+		}
 	} else if !r.query.Point {
 		r.err = r.rows.Err()
 		if r.query.Track {

@@ -41,7 +41,8 @@ func (s *sources) memtable(m *tree.Memtable, seq uint64, off shortcut.Set) *memt
 }
 
 func (s *sources) file(f *tree.File, contents *sstable.Contents, caching sstable.Caching) *sstable.Iterator {
-	if s.untilSample--; s.untilSample < 0 {
+	s.untilSample--
+	if s.untilSample < 0 {
 		s.untilSample = readSample - 1
 		f.Reads.Add(readSample)
 	}
@@ -59,12 +60,15 @@ func (s *sources) release(t *tally) {
 		if it.Usage.Hits+it.Usage.Misses > 0 {
 			t.files++
 		}
-		t.hits, t.misses, t.mistakes = t.hits+it.Usage.Hits, t.misses+it.Usage.Misses, t.mistakes+it.Usage.Absent
+		t.hits += it.Usage.Hits
+		t.misses += it.Usage.Misses
+		t.mistakes += it.Usage.Absent
 		it.Usage = sstable.Usage{}
 		it.Release()
 	}
 	clear(s.covering)
-	s.covering, s.usedMem, s.usedFiles = s.covering[:0], 0, 0
+	s.covering = s.covering[:0]
+	s.usedMem, s.usedFiles = 0, 0
 }
 
 // tally counts what one read met.

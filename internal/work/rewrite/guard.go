@@ -6,65 +6,60 @@ import (
 	"github.com/ebbdb/ebb/internal/state/tree"
 )
 
-// guard keeps a job from dropping a tombstone while a source outside it can hold what that hides.
-//
-// A write that the watched sources lack came after the job's now, and so after the grace of
-// anything that the job may drop.
+// guard finds the sources outside a job that may have its current partition. The purge rules keep
+// a tombstone for as long as one of those may hold what it hides.
 type guard struct {
 	now       int64
-	deletions purge.Deletions // of the job's stamps, if any of them is dead
+	deletions purge.Deletions // of the job's inputs that have a dead stamp
 
 	memtables []*tree.Memtable
 	files     []*tree.File
-	flagged   bool // the files' flags cover the job's stamps
+	flagged   bool // the files' flags allow for the job's stamps, which is not so in a flush
 
 	key      row.Key
-	known    bool
-	blockers []purge.Blocker // that may have the partition; fixed for it, as range deletions need
+	known    bool // blockers are those of key
+	blockers []purge.Blocker
 }
 
 // watch picks the sources that may need one of the job's stamps.
 func (g *guard) watch(memtables []*tree.Memtable, files []*tree.File, flagged bool) {
-	if g.flagged = flagged; g.deletions == purge.NoDeletions {
-		return
-	}
+	g.flagged = flagged
 	for _, m := range memtables {
-		if m.Blocker().Needs(g.deletions.Timestamp, g.now, g.now) {
+		if m.Blocker().MayNeed(g.deletions, g.now) {
 			g.memtables = append(g.memtables, m)
 		}
 	}
 	for _, f := range files {
-		if g.blocker(f).Needs(g.deletions.Timestamp, g.now, g.now) {
+		if g.blocker(f).MayNeed(g.deletions, g.now) {
 			g.files = append(g.files, f)
 		}
 	}
 }
 
 func (g *guard) blocker(f *tree.File) purge.Blocker {
-	h := f.Blocker()
-	if !g.flagged {
-		h.HiddenBy = purge.AnyStamp
+	facts := f.Facts()
+	if g.flagged {
+		return facts.Blocker()
 	}
-	return h
+	return purge.Unexamined(facts.Stats.MinLive, facts.Stats.LastExpiry)
 }
 
-func (g *guard) enter(key row.Key) { g.key, g.known = key, false }
+func (g *guard) enter(key row.Key) {
+	g.key = key
+	g.known = false
+}
 
-// needs reports whether a dead stamp in the current partition must stay.
-func (g *guard) needs(s row.Stamp) bool {
+// Blockers implements purge.Surroundings. It looks only when first asked, since most partitions have nothing dead.
+func (g *guard) Blockers() []purge.Blocker {
 	if !g.known {
 		g.findBlockers()
+		g.known = true
 	}
-	for _, h := range g.blockers {
-		if h.Needs(s.Timestamp, s.Expiry, g.now) {
-			return true
-		}
-	}
-	return false
+	return g.blockers
 }
 
 func (g *guard) findBlockers() {
-	g.blockers, g.known = g.blockers[:0], true
+	g.blockers = g.blockers[:0]
 	for _, m := range g.memtables {
 		if m.Contains(g.key) {
 			g.blockers = append(g.blockers, m.Blocker())

@@ -24,7 +24,7 @@ const cellsPerStep = 16
 // job merges some sources into new files.
 type job struct {
 	output
-	rules  purge.Rules
+	filter purge.Filter
 	guard  guard
 	pace   Pacer
 	limits row.Limits
@@ -44,11 +44,11 @@ func (w *Rewriter) newJob(table *catalog.Table, now int64) *job {
 	j := &job{
 		output:  output{registry: w.Registry, table: table, now: now, deletions: purge.NoDeletions, maxFiles: math.MaxInt},
 		limits:  row.LimitsWithout(off),
-		rules:   purge.For(table.Table),
 		guard:   guard{now: now, deletions: purge.NoDeletions},
 		mayDrop: len(table.Dropped) > 0 || off.Has(shortcut.NothingDead),
 		span:    row.Span{Max: row.MaxBlock, Now: now, NeedMarker: len(table.Dropped) > 0},
 	}
+	j.filter = purge.NewFilter(table, now, &j.guard)
 	j.input.SwitchOff(off)
 	if off.Has(shortcut.Blocks) {
 		j.span.Max = 0
@@ -60,7 +60,8 @@ func (w *Rewriter) newJob(table *catalog.Table, now int64) *job {
 func (j *job) add(source row.Source, first int64, summary row.Summary, deletions purge.Deletions) {
 	j.deletions = j.deletions.Join(deletions)
 	if summary.FirstDeath <= j.now {
-		j.mayDrop, j.guard.deletions = true, j.guard.deletions.Join(purge.DeletionsOf(summary))
+		j.mayDrop = true
+		j.guard.deletions = j.guard.deletions.Join(purge.DeletionsOf(summary))
 	}
 	if summary.FirstExpiry <= j.now {
 		source = &expiryMeter{Source: source, now: j.now, units: &j.ttlDeletes}
@@ -83,21 +84,14 @@ func (j *job) open(f *tree.File) (*sstable.Iterator, error) {
 
 // merge rewrites the claimed files, less what the shadows hide.
 func (j *job) merge(ctx context.Context, c *tree.Claim, shadows []*tree.File) (tree.Output, error) {
-	claimed := map[*tree.File]bool{}
 	for _, f := range c.Files {
 		it, err := j.open(f)
 		if err != nil {
 			return tree.Output{}, err
 		}
-		j.add(it, f.Stats.MinToken, f.Stats.Summary, f.Hides)
-		claimed[f] = true
+		j.add(it, f.FirstToken(), f.Stats.Summary, f.Hides)
 	}
-	others := slices.DeleteFunc(slices.Clone(c.Version.Files), func(f *tree.File) bool {
-		return claimed[f] || f.Hidden == purge.Unflagged || !slices.ContainsFunc(c.Files, func(input *tree.File) bool {
-			return input.MayHide(&f.File.File) && input.SharesRows(f)
-		})
-	})
-	j.guard.watch(c.Version.Memtables, others, true)
+	j.guard.watch(c.Version.Memtables, purge.Blocking(c.Files, c.Version.Files), true)
 	c.Version = c.Version.Narrow(j.guard.memtables, slices.Concat(c.Files, j.guard.files, shadows))
 	if len(shadows) > 0 {
 		j.shadow = &shadow{files: shadows}
@@ -109,7 +103,7 @@ func (j *job) merge(ctx context.Context, c *tree.Claim, shadows []*tree.File) (t
 func (j *job) run(ctx context.Context) (tree.Output, error) {
 	err := j.visit(ctx, func(key row.Key, r *row.Row, isHead bool) bool {
 		if j.mayDrop {
-			r.Retain(j.keep)
+			r.Retain(j.filter.Keep)
 		}
 		if !r.Empty() {
 			j.write(key, r, isHead)
@@ -126,19 +120,6 @@ func (j *job) run(ctx context.Context) (tree.Output, error) {
 	return tree.Output{Files: j.files, TTLDeletes: j.ttlDeletes}, nil
 }
 
-// keep decides the fate of one stamp.
-func (j *job) keep(s *row.Stamp, column uint32) bool {
-	switch {
-	case column != 0 && j.table.IsDropped(column):
-		return false
-	case j.now < s.Expiry:
-		return true
-	case s.Kind == row.Live:
-		s.Kind = row.Expired
-	}
-	return j.now < j.rules.Droppable(*s) || j.guard.needs(*s)
-}
-
 // visitor takes a row, a head or a piece of either, none of them wide. It reports whether to go on.
 type visitor func(key row.Key, r *row.Row, isHead bool) bool
 
@@ -146,26 +127,36 @@ type visitor func(key row.Key, r *row.Row, isHead bool) bool
 func (j *job) visit(ctx context.Context, do visitor) error {
 	defer j.release()
 	for p := j.input.NextPartition(); p != nil; p = j.input.NextPartition() {
-		j.guard.enter(p.Key)
-		j.startPartition(p.Key)
-		// The merge takes the partition's deletion now, before do may drop it from the head.
-		j.input.Seek(row.Everything)
-		j.shadow.enter(p.Key)
-		r, isHead := p.Head, p.Head != nil
-		if !isHead {
-			r = j.input.Next()
-		}
-		for ; r != nil; r, isHead = j.input.Next(), false {
-			j.shadow.meet(r.Key, isHead)
-			if more, err := j.visitRow(ctx, p.Key, r, isHead, do); !more {
-				return err
-			}
-			if err := j.passBlocks(ctx, p.Key); err != nil {
-				return err
-			}
+		if more, err := j.visitPartition(ctx, p, do); !more {
+			return err
 		}
 	}
 	return j.input.Err()
+}
+
+func (j *job) visitPartition(ctx context.Context, p *row.Partition, do visitor) (more bool, err error) {
+	j.guard.enter(p.Key)
+	j.startPartition(p.Key)
+	// The merge takes the partition's deletion now, before do may drop it from the head.
+	j.input.Seek(row.Everything)
+	j.shadow.enter(p.Key)
+	r := p.Head
+	isHead := r != nil
+	if !isHead {
+		r = j.input.Next()
+	}
+	for r != nil {
+		j.shadow.meet(r.Key, isHead)
+		if more, err := j.visitRow(ctx, p.Key, r, isHead, do); !more {
+			return false, err
+		}
+		if err := j.passBlocks(ctx, p.Key); err != nil {
+			return false, err
+		}
+		r = j.input.Next()
+		isHead = false
+	}
+	return true, nil
 }
 
 func (j *job) visitRow(ctx context.Context, key row.Key, r *row.Row, isHead bool, do visitor) (more bool, err error) {
@@ -182,7 +173,7 @@ func (j *job) visitRow(ctx context.Context, key row.Key, r *row.Row, isHead bool
 
 func (j *job) visitPieces(ctx context.Context, key row.Key, r *row.Row, isHead bool, do visitor) (more bool, err error) {
 	for piece, err := range r.Pieces(j.limits) {
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return false, err
 		}
 		if more, err := j.visitRow(ctx, key, piece, isHead, do); !more {
@@ -215,11 +206,13 @@ func (j *job) step(ctx context.Context, rows int, size func() int) error {
 	if j.pace != nil {
 		j.bytes += size()
 	}
-	if j.rows += rows; j.rows < checkInterval {
+	j.rows += rows
+	if j.rows < checkInterval {
 		return nil
 	}
 	bytes := j.bytes
-	if j.rows, j.bytes = 0, 0; j.pace != nil {
+	j.rows, j.bytes = 0, 0
+	if j.pace != nil {
 		return j.pace(ctx, bytes)
 	}
 	return ctx.Err()
@@ -230,48 +223,4 @@ func (j *job) release() {
 		it.Release()
 	}
 	j.shadow.release()
-}
-
-// expiryMeter counts the TTLDeletes of one source: its versions of rows that expiry changes.
-type expiryMeter struct {
-	row.Source
-	now     int64
-	units   *int64
-	keySize int
-}
-
-func (m *expiryMeter) NextPartition() *row.Partition {
-	p := m.Source.NextPartition()
-	if p != nil {
-		m.keySize = len(p.Bytes)
-		m.count(p.Head)
-	}
-	return p
-}
-
-func (m *expiryMeter) Next() *row.Row { return m.count(m.Source.Next()) }
-
-func (m *expiryMeter) count(r *row.Row) *row.Row {
-	if r == nil {
-		return nil
-	}
-	first := r.FirstExpiry()
-	if r.Wide != nil {
-		// The merge reads the same cells, and reports any failure.
-		size, _ := r.Measure(func(c *row.Cell) {
-			if c.Kind == row.Live {
-				first = min(first, c.Expiry)
-			}
-		})
-		m.add(first, size)
-	} else if first <= m.now {
-		m.add(first, r.Size())
-	}
-	return r
-}
-
-func (m *expiryMeter) add(firstExpiry int64, size int) {
-	if firstExpiry <= m.now {
-		*m.units += row.Units(m.keySize+size, sstable.TTLUnit)
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/policy/purge"
 	"github.com/ebbdb/ebb/internal/state/manifest"
@@ -32,12 +33,12 @@ func (w *Rewriter) Drop(ctx context.Context, c *tree.Claim) error {
 // Purge says how to purge one file.
 type Purge struct {
 	CrossCheck bool  // also remove what other files hide
-	DueBy      int64 // what could go by then is due
+	DueBy      int64 // what has been free to go since this time, or earlier, is due
 	Pace       Pacer
 }
 
-// Purge rewrites the one claimed file in its place. A cross-check that finds nothing hidden, in a file
-// that has nothing else due, only clears the flag.
+// Purge rewrites the one claimed file in its place. If a cross-check finds nothing to remove, it
+// only clears the file's flag.
 func (w *Rewriter) Purge(ctx context.Context, c *tree.Claim, p Purge) error {
 	if err := w.purge(ctx, c, p); err != nil {
 		return failure(ctx, c, "purge", err)
@@ -46,20 +47,25 @@ func (w *Rewriter) Purge(ctx context.Context, c *tree.Claim, p Purge) error {
 }
 
 func (w *Rewriter) purge(ctx context.Context, c *tree.Claim, p Purge) error {
-	start, f, rules := time.Now(), c.Files[0], purge.For(c.Version.Table.Table)
+	start := time.Now()
+	f := c.Files[0]
+	rules := purge.For(c.Version.Table.Table)
 	var shadows []*tree.File
 	if p.CrossCheck {
 		shadows = c.Version.Rivals(f)
 	}
-	if p.CrossCheck && rules.Rewritable(&f.File.File) > p.DueBy {
-		if hidden, err := anyHidden(ctx, f, shadows, p.Pace); err != nil {
+	if p.CrossCheck && rules.MayStay(f.Facts(), c.Now, p.DueBy) && !c.Tree.Off.Has(shortcut.DryRun) {
+		hidden, err := anyHidden(ctx, f, shadows, p.Pace)
+		if err != nil {
 			return err
-		} else if !hidden {
+		}
+		if !hidden {
 			return c.Amend(true, func(*manifest.File) {})
 		}
 	}
 	j := w.newJob(c.Version.Table, c.Now)
-	j.template, j.pace = manifest.File{Run: f.Run, Level: f.Level, Tag: f.Tag, BloomChance: f.BloomChance}, p.Pace
+	j.template = manifest.File{Run: f.Run, Level: f.Level, Tag: f.Tag, BloomChance: f.BloomChance}
+	j.pace = p.Pace
 	out, err := j.merge(ctx, c, shadows)
 	if err == nil {
 		err = c.Replace(out, p.CrossCheck)
@@ -69,7 +75,7 @@ func (w *Rewriter) purge(ctx context.Context, c *tree.Claim, p Purge) error {
 	}
 	// A tombstone that is still due is held back by something. Trying again at once would loop.
 	if !p.CrossCheck && len(out.Files) == 1 && rules.Rewritable(&out.Files[0].File) <= p.DueBy {
-		c.Tree.Postpone(out.Files[0].ID, rules.Retry(c.Now))
+		c.Tree.Postpone(out.Files[0].ID, c.Now)
 	}
 	c.Tree.Counters.Purges.Add(1)
 	c.Tree.Counters.PurgeBytes.Add(size(out))

@@ -34,7 +34,7 @@ type horizon struct {
 // come first because they free the tombstones that a rewrite is to drop.
 // With no task, it returns when there may be one.
 func nextTask(w tree.Work, h horizon) (*task, int64) {
-	rules, blockers := purge.For(w.Version.Table.Table), BlockersOf(w.Version)
+	rules, blockers := purge.For(w.Version.Table.Table), w.Version.Blockers()
 	anyDamaged := slices.ContainsFunc(w.Version.Files, isDamaged)
 	var drops []uint64
 	var best *task
@@ -43,8 +43,8 @@ func nextTask(w tree.Work, h horizon) (*task, int64) {
 		if h.forced != 0 {
 			t.due = t.since
 		}
-		if retryAt := t.file.RetryAt.Load(); !t.crossCheck && retryAt != 0 && t.file.ID > h.forced {
-			t.due = max(t.due, retryAt)
+		if tried := t.file.TriedAt.Load(); !t.crossCheck && tried != 0 && t.file.ID > h.forced {
+			t.due = max(t.due, rules.Retry(tried))
 		}
 		switch {
 		case t.due > h.now:
@@ -58,7 +58,7 @@ func nextTask(w tree.Work, h horizon) (*task, int64) {
 		if w.Busy[f.ID] {
 			continue
 		}
-		if dead := rules.DeadAt(&f.File.File); dead > h.now {
+		if dead := f.DroppableAt(rules); dead > h.now {
 			next = min(next, dead)
 		} else if blocker, until := blockers.Of(f, h.now); blocker == "" {
 			drops = append(drops, f.ID)
@@ -79,43 +79,6 @@ func nextTask(w tree.Work, h horizon) (*task, int64) {
 }
 
 func isDamaged(f *tree.File) bool { return f.Damage() != nil }
-
-// Blockers are the sources of a version that can hold a tombstone back.
-type Blockers struct {
-	flagged   []*tree.File
-	memtables []*tree.Memtable
-}
-
-// BlockersOf returns the Blockers of v.
-func BlockersOf(v *tree.Version) Blockers {
-	hs := Blockers{memtables: v.Memtables}
-	for _, f := range v.Files {
-		if f.Hidden != purge.Unflagged {
-			hs.flagged = append(hs.flagged, f)
-		}
-	}
-	return hs
-}
-
-// Of names a source that may hold a value which f's tombstones hide, and says when all its
-// values will have expired. The name is "" if there is no such source.
-func (hs Blockers) Of(f *tree.File, now int64) (name string, until int64) {
-	needs := func(h purge.Blocker) bool { return h.Needs(f.Stats.MaxMortal, min(f.Stats.LastDeath, now), now) }
-	if f.Stats.FirstDeath > now {
-		return "", 0
-	}
-	for _, g := range hs.flagged {
-		if h := g.Blocker(); g.ID != f.ID && needs(h) && f.Meets(&g.File.File) && f.SharesRows(g) {
-			return g.Reader.Name(), h.LastExpiry
-		}
-	}
-	for _, m := range hs.memtables {
-		if h := m.Blocker(); needs(h) {
-			return "a memtable", h.LastExpiry
-		}
-	}
-	return "", 0
-}
 
 // NextPurge returns when the next purge of a table's files is due, or Never.
 func NextPurge(w tree.Work, now int64) int64 {

@@ -9,9 +9,10 @@ import (
 
 // Rules are the purge rules of one table.
 type Rules struct {
-	grace, within int64
-	wait          int64 // the part of within before work starts
-	dropped       []schema.DroppedColumn
+	grace   int64 // how long a tombstone is kept, in seconds
+	within  int64 // how long dead data may stay
+	wait    int64 // the part of within before work starts
+	dropped []schema.DroppedColumn
 }
 
 // For returns the rules of a table.
@@ -28,26 +29,18 @@ func (r Rules) Droppable(s row.Stamp) int64 { return r.graceEnd(s.Written(), s.E
 
 func (r Rules) graceEnd(written, death int64) int64 { return max(later(written, r.grace), death) }
 
-// Deadline returns when what could go at since must be gone.
+// Deadline returns when data must be gone that has been free to go since the given time.
 func (r Rules) Deadline(since int64) int64 { return later(since, r.within) }
 
-// Start returns when to begin on what could go at since. Waiting lets compaction or a whole-file
-// drop do the work for nothing, and the last quarter of the span is left for doing it.
+// Start returns when to start purging data that has been free to go since the given time. Waiting
+// lets a compaction or a drop do the work for nothing. The last quarter of the time is left for the purge.
 func (r Rules) Start(since int64) int64 { return later(since, r.wait) }
 
 // StartedBy is the inverse of Start.
 func (r Rules) StartedBy(now int64) int64 { return now - r.wait }
 
-// Retry returns when to try again after a rewrite at now left something that was due.
-func (r Rules) Retry(now int64) int64 { return later(now, max(r.within/16, 1)) }
-
-// DeadAt returns when all of f will be past its grace, or Never.
-func (r Rules) DeadAt(f *File) int64 {
-	if f.Stats.LastExpiry == row.Never {
-		return row.Never
-	}
-	return r.graceEnd(f.Stats.LastWritten, f.Stats.LastDeath)
-}
+// Retry returns when to try again after a rewrite at the given time had to leave something that was due.
+func (r Rules) Retry(tried int64) int64 { return later(tried, max(r.within/16, 1)) }
 
 // Rewritable returns since when rewriting f alone would remove something, or Never.
 func (r Rules) Rewritable(f *File) int64 {
@@ -71,7 +64,8 @@ func (r Rules) Since(f *File) int64 { return min(r.Rewritable(f), f.Hidden.At) }
 // Due returns when to start on what f has held since the given time. If the whole file can be
 // dropped unread a little before the deadline, that is worth waiting for.
 func (r Rules) Due(f *File, since int64) int64 {
-	start, dead := r.Start(since), r.DeadAt(f)
+	start := r.Start(since)
+	dead := r.DeadAt(f)
 	if start < dead && dead < r.Deadline(r.Since(f))-r.within/32 {
 		return dead
 	}

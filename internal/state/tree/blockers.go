@@ -1,0 +1,36 @@
+package tree
+
+import "github.com/ebbdb/ebb/internal/policy/purge"
+
+// Blockers are the sources of a version that can keep a tombstone from being dropped.
+type Blockers struct {
+	flagged   []*File
+	memtables []*Memtable
+}
+
+// Blockers returns those of v, which the caller has pinned.
+func (v *Version) Blockers() Blockers {
+	b := Blockers{memtables: v.Memtables}
+	for _, f := range v.Files {
+		if f.Hidden != purge.Unflagged {
+			b.flagged = append(b.flagged, f)
+		}
+	}
+	return b
+}
+
+// Of names a source that may hold a value which f's tombstones hide, and says when the mere passing
+// of time will end that. The name is "" if there is no such source.
+func (b Blockers) Of(f *File, now int64) (name string, until int64) {
+	for _, g := range b.flagged {
+		if purge.Blocks(g, f, now) {
+			return g.Reader.Name(), g.Facts().Blocker().Until
+		}
+	}
+	for _, m := range b.memtables {
+		if blocker := m.Blocker(); blocker.NeedsAny(f.Facts(), now) {
+			return "a memtable", blocker.Until
+		}
+	}
+	return "", 0
+}
