@@ -42,8 +42,15 @@ type Batch struct {
 	plans [4]plan // by table
 }
 
+var errNoBatch = invalid("the batch is nil, or was not made by NewBatch of a database")
+
 // NewBatch returns an empty batch.
-func (db *DB) NewBatch() *Batch { return &Batch{encoder: cellEncoder{db: db}} }
+func (db *DB) NewBatch() *Batch {
+	if db.missing() {
+		return new(Batch)
+	}
+	return &Batch{encoder: cellEncoder{db: db}}
+}
 
 type verb uint8
 
@@ -66,6 +73,9 @@ func (b *Batch) Update(t *Table, values ...Value) Write { return b.write(t, verb
 func (b *Batch) Delete(t *Table, values ...Value) Write { return b.write(t, verbDelete, values) }
 
 func (b *Batch) write(t *Table, verb verb, values []Value) Write {
+	if b == nil {
+		return Write{}
+	}
 	b.seal()
 	if b.writes++; b.err == nil {
 		if b.err = b.encode(t, verb, values); b.err != nil {
@@ -186,6 +196,9 @@ func (b *Batch) seal() {
 
 // Size returns about how many bytes the batch holds.
 func (b *Batch) Size() int {
+	if b == nil {
+		return 0
+	}
 	size := len(b.batch.Bytes())
 	for i := range b.parts {
 		m := &b.pending[i]
@@ -195,10 +208,18 @@ func (b *Batch) Size() int {
 }
 
 // Err returns the batch's first mistake, which Commit would report.
-func (b *Batch) Err() error { return b.err }
+func (b *Batch) Err() error {
+	if b == nil {
+		return errNoBatch
+	}
+	return b.err
+}
 
 // Reset empties the batch and forgets its mistakes.
 func (b *Batch) Reset() {
+	if b == nil {
+		return
+	}
 	b.batch.Reset()
 	b.planned = false
 	b.err, b.parts, b.encoder.listCount, b.encoder.listTime = nil, 0, 0, 0
@@ -218,6 +239,9 @@ func (b *Batch) Commit(ctx context.Context) error { return b.commitAlone(ctx, tr
 func (b *Batch) CommitNoSync(ctx context.Context) error { return b.commitAlone(ctx, false) }
 
 func (b *Batch) commitAlone(ctx context.Context, sync bool) error {
+	if b == nil || b.encoder.db == nil {
+		return errNoBatch
+	}
 	if b.modify != nil {
 		return invalid("the batch of a read-modify-write is committed when its function returns")
 	}

@@ -23,6 +23,9 @@ type Changes []byte
 // Export fixes the times of the batch and returns its writes in place of committing them, which
 // leaves it empty. Of two exports that write to one partition, the later wins.
 func (b *Batch) Export() (Changes, error) {
+	if b == nil {
+		return nil, errNoBatch
+	}
 	if b.modify != nil {
 		return nil, invalid("the batch of a read-modify-write cannot be exported")
 	}
@@ -31,7 +34,7 @@ func (b *Batch) Export() (Changes, error) {
 	if b.seal(); b.err != nil {
 		return nil, b.err
 	} else if db == nil {
-		return nil, errNoDatabase
+		return nil, errNoBatch
 	} else if db.closing.Err() != nil {
 		return nil, ErrClosed
 	}
@@ -49,8 +52,6 @@ func (b *Batch) Export() (Changes, error) {
 	return changes.Encode(&b.batch, func(id uint32) *catalog.Table { return tables[id] }), nil
 }
 
-var errNoDatabase = invalid("the batch was not made by NewBatch")
-
 // Import adds changes to the batch with the times that they have, to be committed atomically with
 // its other writes. Those, and later writes to the same partitions, are stamped above the timestamps
 // that were generated for the changes, however slow this database's clock is.
@@ -61,6 +62,9 @@ var errNoDatabase = invalid("the batch was not made by NewBatch")
 //
 // Changes may take a batch up to three times [MaxBatchSize], so that any fit: write its own rows first.
 func (b *Batch) Import(c Changes) {
+	if b == nil {
+		return
+	}
 	b.seal()
 	if b.writes++; b.err == nil {
 		b.err = b.take(c)
@@ -69,7 +73,7 @@ func (b *Batch) Import(c Changes) {
 
 func (b *Batch) take(c Changes) error {
 	if b.encoder.db == nil {
-		return errNoDatabase
+		return errNoBatch
 	} else if b.modify != nil {
 		return invalid("a read-modify-write cannot import changes")
 	}
@@ -93,6 +97,9 @@ func (e *cellEncoder) follow(timestamp int64) {
 }
 
 func (db *DB) decode(c Changes) (*changes.Set, error) {
+	if db.missing() {
+		return nil, errNoDatabase
+	}
 	return changes.Decode(c, func(keyspace, name string) (*catalog.Table, error) {
 		if def := db.Schema().Table(keyspace, name); def != nil {
 			if t := db.registry.Tree(def.ID); t != nil {

@@ -24,7 +24,7 @@ func (q Query) Cursor(ctx context.Context) *Cursor {
 
 // Next moves to the next row. At the end, or after a failure, it closes c and returns false.
 func (c *Cursor) Next() bool {
-	if c.running != nil && c.running.next() {
+	if c != nil && c.running != nil && c.running.next() {
 		return true
 	}
 	c.Close()
@@ -33,18 +33,23 @@ func (c *Cursor) Next() bool {
 
 // Row returns the row that Next moved to, which is valid until the next call of Next or Close.
 func (c *Cursor) Row() *Row {
-	if c.running == nil {
+	if c == nil || c.running == nil {
 		return nil
 	}
 	return &c.running.row
 }
 
 // Err returns, once c is closed, the failure that ended the query.
-func (c *Cursor) Err() error { return c.err }
+func (c *Cursor) Err() error {
+	if c == nil {
+		return invalid("the cursor is nil")
+	}
+	return c.err
+}
 
 // Close ends the query. It may be called more than once.
 func (c *Cursor) Close() {
-	if c.running != nil {
+	if c != nil && c.running != nil {
 		c.err = c.running.err()
 		c.running.close()
 		c.running = nil
@@ -83,7 +88,12 @@ func (q *Query) open(ctx context.Context) (*cursor, error) {
 	}
 	c.reader, c.snapshot = read.Open(ctx, s, &c.query), q.snapshot
 	c.row.clear()
-	c.row.table, c.row.now = s.Version.Table, s.Now
+	c.row.table = s.Version.Table
+	c.row.now = s.Now
+	c.row.witness = q.table.db.pipeline
+	if c.query.Track {
+		c.row.witness = q.snapshot.lock
+	}
 	return c, nil
 }
 
@@ -151,6 +161,7 @@ func (c *cursor) close() {
 	c.reader.Close()
 	version.Release()
 	c.row.clear()
+	c.row.witness = nil
 	c.reader, c.snapshot = nil, nil
 	cursors.Put(c)
 }

@@ -26,14 +26,15 @@ type DB struct {
 	opts      options
 	directory *dbdir.Dir
 
-	clock     *clock.Clock
-	registry  *tree.Registry
-	log       *commitlog.Log // nil if it is read-only
-	pipeline  *commit.Pipeline
-	scheduler *schedule.Scheduler
-	rowCache  *read.RowCache
-	resolver  *advisor.Resolver
-	altering  *semaphore.Weighted
+	clock        *clock.Clock
+	clockWatcher *clock.Watcher
+	registry     *tree.Registry
+	log          *commitlog.Log // nil if it is read-only
+	pipeline     *commit.Pipeline
+	scheduler    *schedule.Scheduler
+	rowCache     *read.RowCache
+	resolver     *advisor.Resolver
+	altering     *semaphore.Weighted
 
 	mu      sync.Mutex // orders the start of a call with that of Close
 	closing context.Context
@@ -41,8 +42,26 @@ type DB struct {
 	calls   sync.WaitGroup
 }
 
+var errNoDatabase = invalid("the database is nil, or was not made by Open")
+
+func (db *DB) missing() bool { return db == nil || db.pipeline == nil }
+
+// startClock starts the engine's time at the latest second that the manifest has.
+func (db *DB) startClock(latest int64) (err error) {
+	o := &db.opts
+	db.clock = clock.New(o.clock, latest)
+	db.clockWatcher, err = clock.NewWatcher(db.clock, o.fs, db.dir, o.logger)
+	if err == nil && !o.resetClock {
+		db.clockWatcher.ResumeDoubt()
+	}
+	return err
+}
+
 // call runs long work, which Close cancels and waits for.
 func (db *DB) call(ctx context.Context, do func(context.Context) error) error {
+	if db.missing() {
+		return errNoDatabase
+	}
 	db.mu.Lock()
 	if db.closing.Err() != nil {
 		db.mu.Unlock()
@@ -76,10 +95,20 @@ func (db *DB) change(ctx context.Context, do func(context.Context) error) error 
 }
 
 // Now returns the time on the database's clock: that of [WithClock], or else the system's.
-func (db *DB) Now() time.Time { return db.opts.clock() }
+func (db *DB) Now() time.Time {
+	if db.missing() {
+		return time.Time{}
+	}
+	return db.opts.clock.Wall()
+}
 
 // Schema returns the definitions of all keyspaces and tables. The caller must not change them.
-func (db *DB) Schema() *schema.Schema { return db.registry.Schema() }
+func (db *DB) Schema() *schema.Schema {
+	if db.missing() {
+		return nil
+	}
+	return db.registry.Schema()
+}
 
 // Alter makes schema changes, such as [schema.AddColumns], atomically and durably.
 func (db *DB) Alter(ctx context.Context, changes ...schema.Change) error {
@@ -154,4 +183,6 @@ func (db *DB) Purge(ctx context.Context) error {
 
 // WaitIdle returns once no flush, compaction or purge is running or due, or with the first that
 // fails. It does not flush memtables that have room.
-func (db *DB) WaitIdle(ctx context.Context) error { return db.change(ctx, db.scheduler.WaitIdle) }
+func (db *DB) WaitIdle(ctx context.Context) error {
+	return db.change(ctx, func(ctx context.Context) error { return db.scheduler.WaitIdle(ctx) })
+}

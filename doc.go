@@ -16,6 +16,6 @@
 // A DB, a Table, a Snapshot, a Query and a column are safe for concurrent use; a Batch and a Row
 // are not. A Row that a query yields is lent, and is valid only until the next one.
 //
-// As with any pointer, a method needs a DB, Table, Batch or Snapshot that a successful call has
-// returned. Only Close may be called on the nil that comes with an error.
+// On a nil DB, Table or Batch, a method that returns an error fails with [ErrInvalid], and any other
+// does nothing. Close gives [ErrClosed].
 package ebb

@@ -68,7 +68,7 @@ func (t *Table) Acknowledge(ctx context.Context, position int64) error {
 }
 
 func (t *Table) feed(position int64) (*feed.Feed, error) {
-	if t == nil || t.tree == nil {
+	if t.missing() {
 		return nil, errNoTable
 	} else if position < 0 {
 		return nil, invalid("a position in a change feed cannot be negative, as %d is", position)

@@ -116,6 +116,9 @@ func (m TableMetrics) ReadAmplification() float64 { return ratio(m.FilesRead, m.
 
 // Metrics returns the state of the database and of each table.
 func (db *DB) Metrics() Metrics {
+	if db.missing() {
+		return Metrics{}
+	}
 	budget := db.pipeline.Stats()
 	m := Metrics{
 		MemtableBytes: budget.Memory, Stalls: budget.Stalls, StallTime: budget.StallTime,
@@ -136,6 +139,9 @@ func (db *DB) Metrics() Metrics {
 
 // Metrics returns the state of the table.
 func (t *Table) Metrics() TableMetrics {
+	if t.missing() {
+		return TableMetrics{}
+	}
 	c, unflushed := &t.tree.Counters, t.db.pipeline.TableStats(t.tree)
 	m := TableMetrics{
 		Name: t.tree.Table().String(), MemtableBytes: unflushed.Memory, TTLDeletes: c.TTLDeletes.Load(),

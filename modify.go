@@ -2,6 +2,7 @@ package ebb
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/ebbdb/ebb/internal/work/commit"
 	"github.com/ebbdb/ebb/schema"
@@ -19,6 +20,11 @@ type modification struct {
 // Read with [Query.At] of s, which has the table. The batch may write only to that partition, and
 // its timestamp lies above all that was read, so it takes effect whatever clocks wrote before.
 // Neither s nor b may be used after modify returns.
+//
+// If modify reads a column that a row's table lacks, or has with another type, the call fails and
+// writes nothing. If it panics, the partition is released and the panic goes on.
+//
+// Writers to a partition are served in turn. One that waits stops when its context ends.
 func (q Query) Modify(ctx context.Context, modify func(s *Snapshot, b *Batch) error) error {
 	_, err := q.ModifyStamped(ctx, modify)
 	return err
@@ -50,7 +56,11 @@ func (q Query) ModifyStamped(ctx context.Context, modify func(s *Snapshot, b *Ba
 	if err := modify(s, b); err != nil {
 		return 0, err
 	}
-	if s.Close(); b.err == nil && b.Size() == 0 && !db.opts.noSync && !db.opts.readOnly {
+	if err := lock.Err(); err != nil {
+		return 0, fmt.Errorf("nothing was written, since a read went wrong: %w", err)
+	}
+	s.Close()
+	if b.err == nil && b.Size() == 0 && !db.opts.noSync && !db.opts.readOnly {
 		// The caller acts on what it read, which a crash must then not undo.
 		db.pipeline.Unlock(lock)
 		return 0, db.log.Sync(ctx, db.log.End())

@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/ebbdb/ebb/internal/base/clock"
 	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/internal/policy/advisor"
 	"github.com/ebbdb/ebb/internal/state/dbdir"
@@ -74,7 +73,9 @@ func (db *DB) open(ctx context.Context) error {
 	if o.resetClock {
 		m.Now = 0
 	}
-	db.clock = clock.New(o.clock, m.Now)
+	if err := db.startClock(m.Now); err != nil {
+		return errors.Join(err, m.Close())
+	}
 	store := sstable.NewStore(o.fs, db.path(tablesDir), sstable.StoreOptions{
 		Off:       o.driver.SwitchedOff(),
 		CacheSize: o.cacheSize, OpenFiles: o.tableFiles(), Codecs: o.codecs,
@@ -196,7 +197,7 @@ func (db *DB) start(next commitlog.Position) (err error) {
 		o.driver.Scheduler = db.scheduler
 	}
 	db.scheduler.Start(schedule.Config{
-		Registry: db.registry, Pipeline: db.pipeline, Log: db.log, Clock: db.clock, Resolver: db.resolver,
+		Registry: db.registry, Pipeline: db.pipeline, Log: db.log, Clock: db.clock, ClockWatcher: db.clockWatcher, Resolver: db.resolver,
 		Logger: o.logger, SyncPeriod: o.syncPeriod, PurgeRate: o.purgeRate, Manual: o.driver != nil,
 		FreeSpace: func() (int64, error) { return o.fs.FreeSpace(db.path(tablesDir)) },
 	})
@@ -206,7 +207,7 @@ func (db *DB) start(next commitlog.Position) (err error) {
 // Close stops background work, flushes every table and unlocks the directory. Calls under way end
 // with [ErrClosed]. If it fails, the database is closed all the same, and its log has what it had.
 func (db *DB) Close() error {
-	if db == nil {
+	if db.missing() {
 		return ErrClosed
 	}
 	db.mu.Lock()
@@ -225,7 +226,7 @@ func (db *DB) Close() error {
 	db.calls.Wait()
 	db.pipeline.Retire()
 	err := db.scheduler.Flush(context.Background(), db.registry.Trees()...)
-	return errors.Join(err, db.registry.Checkpoint(0, db.pipeline.Floor()), db.release())
+	return errors.Join(err, db.clockWatcher.Close(), db.registry.Checkpoint(0, db.pipeline.Floor()), db.release())
 }
 
 // release closes whatever has been opened.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ebbdb/ebb/compaction"
 	"github.com/ebbdb/ebb/compression"
+	"github.com/ebbdb/ebb/internal/base/clock"
 	"github.com/ebbdb/ebb/internal/base/guard"
 	"github.com/ebbdb/ebb/internal/base/osfile"
 	"github.com/ebbdb/ebb/internal/work/schedule"
@@ -20,7 +21,7 @@ type options struct {
 	fs          vfs.FS           // for the database's own files, once its directory is open
 	driver      *schedule.Driver // nil outside Ebb's own tests
 	guard       *guard.Guard     // catches the panics of what the program has supplied
-	clock       func() time.Time
+	clock       clock.Source
 	logger      *slog.Logger
 	strategies  map[string]compaction.Strategy
 	codecs      map[string]compression.Factory
@@ -36,7 +37,7 @@ type options struct {
 func newOptions(opts []Option) (options, error) {
 	o := options{
 		givenFS: vfs.OS(), guard: new(guard.Guard),
-		clock: time.Now, logger: slog.New(slog.DiscardHandler),
+		clock: clock.System(), logger: slog.New(slog.DiscardHandler),
 		memtableBudget: 128 << 20, cacheSize: 256 << 20, logLimit: 1 << 30, feedLimit: 1 << 30, purgeRate: 64 << 20,
 		openFiles: 512, syncPeriod: time.Second,
 	}
@@ -59,7 +60,7 @@ func newOptions(opts []Option) (options, error) {
 
 func (o *options) check() error {
 	switch {
-	case o.givenFS == nil || o.clock == nil || o.logger == nil:
+	case o.givenFS == nil || o.clock.Wall == nil || o.logger == nil:
 		return invalid("the file system, the clock and the logger cannot be nil")
 	case o.memtableBudget < 4<<10 || o.memtableBudget > 4<<30:
 		return invalid("the memtable budget must be from 4 KiB to 4 GiB, not %d bytes", o.memtableBudget)
@@ -93,8 +94,11 @@ func (o *options) tableFiles() int {
 func WithFS(fs vfs.FS) Option { return func(o *options) { o.givenFS = fs } }
 
 // WithClock replaces [time.Now] as the source of timestamps and of the time that expiry goes by.
-// Background work looks at it a few times a second, and [DB.WaitIdle] at once.
-func WithClock(now func() time.Time) Option { return func(o *options) { o.clock = o.guard.Clock(now) } }
+// Background work looks at it a few times a second, and [DB.WaitIdle] at once. It is trusted
+// however far it leaps, while the system's clock must hold a leap of over a day for an hour.
+func WithClock(now func() time.Time) Option {
+	return func(o *options) { o.clock = clock.Source{Wall: o.guard.Clock(now)} }
+}
 
 // WithLogger sets where flushes, compactions, purges, stalls and background errors are logged.
 // By default they are not.

@@ -82,8 +82,6 @@ func (t *Table) Scan(values ...Value) Query {
 	return q
 }
 
-var errNoTable = invalid("the table is nil")
-
 func (q *Query) restrict(values []Value) {
 	e := keyEncoders.Get().(*keyEncoder)
 	q.err = q.restrictWith(e, values)
@@ -109,7 +107,7 @@ func (q *Query) restrictWith(e *keyEncoder, values []Value) error {
 
 // encodeKey encodes the clustering prefix, and the partition key if the values have any of it.
 func (q *Query) encodeKey(e *keyEncoder, values []Value) error {
-	if q.table == nil || q.table.tree == nil {
+	if q.table.missing() {
 		return errNoTable
 	}
 	if err := e.bind(q.table.tree.Table(), values); err != nil {

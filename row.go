@@ -6,6 +6,8 @@ import (
 	"sort"
 	"time"
 
+	"github.com/ebbdb/ebb/internal/work/commit"
+
 	"github.com/ebbdb/ebb/internal/data/catalog"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/schema"
@@ -16,9 +18,10 @@ import (
 // columns are null, unless the query restricts the clustering columns.
 type Row struct {
 	inBlock
-	table *catalog.Table
-	now   int64
-	err   error
+	table   *catalog.Table
+	now     int64
+	err     error
+	witness commit.Witness // is told of each wrong read
 
 	key            row.Key
 	clustering     []byte
@@ -31,7 +34,7 @@ type Row struct {
 }
 
 // Err reports the first column that was asked of the row and that its table lacks, or has with
-// another type. It also ends the query that yielded the row.
+// another type. It also ends the query that yielded the row, and fails a [Query.Modify] that asked.
 func (r *Row) Err() error {
 	if r == nil {
 		return nil
@@ -72,7 +75,10 @@ func (r *Row) clear() {
 
 func (r *Row) copy(src *Row) {
 	src.load()
-	r.table, r.now, r.taken = src.table, src.now, src.taken
+	r.table = src.table
+	r.now = src.now
+	r.taken = src.taken
+	r.witness = src.witness
 	r.own.Key, r.own.Cells = src.clustering, append(append(r.own.Cells[:0], src.cells...), src.statics...)
 	r.bytes = r.own.Own(append(r.bytes[:0], src.key.Bytes...))
 	r.key = row.Key{Token: src.key.Token, Bytes: r.bytes[:len(src.key.Bytes):len(src.key.Bytes)]}
@@ -86,10 +92,20 @@ func (r *Row) field(h *handle) *catalog.Field {
 	}
 	r.load()
 	f, err := h.field(r.table)
+	if err != nil {
+		r.fail(err)
+	}
+	return f
+}
+
+// fail records a read that could not give the right value.
+func (r *Row) fail(err error) {
 	if r.err == nil {
 		r.err = err
 	}
-	return f
+	if r.witness != nil {
+		r.witness.Misread(err)
+	}
 }
 
 // value returns a column's serialized value, or nil if it is null.
@@ -184,7 +200,7 @@ func (r *Row) decodeOrdered(t *schema.Type, encoded []byte, desc bool) (value, r
 	start := len(r.scratch)
 	scratch, rest, err := t.DecodeOrdered(r.scratch, encoded, desc)
 	if err != nil {
-		r.err = fmt.Errorf("%w: a key in table %s: %v", ErrCorrupt, r.table, err) //nolint:errorlint // It is not the caller's mistake.
+		r.fail(fmt.Errorf("%w: a key in table %s: %v", ErrCorrupt, r.table, err)) //nolint:errorlint // It is not the caller's mistake.
 		return nil, nil
 	}
 	r.scratch = scratch

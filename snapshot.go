@@ -26,6 +26,9 @@ type Snapshot struct {
 
 // Snapshot takes a snapshot of the given tables, or with none, of all.
 func (db *DB) Snapshot(tables ...*Table) (*Snapshot, error) {
+	if db.missing() {
+		return nil, errNoDatabase
+	}
 	trees := make([]*tree.Tree, len(tables))
 	for i, t := range tables {
 		if t == nil || t.db != db {

@@ -16,6 +16,10 @@ type Table struct {
 	tree *tree.Tree
 }
 
+var errNoTable = invalid("the table is nil")
+
+func (t *Table) missing() bool { return t == nil || t.tree == nil }
+
 func splitName(name string) (keyspace, table string, err error) {
 	keyspace, table, ok := strings.Cut(name, ".")
 	if !ok {
@@ -26,6 +30,9 @@ func splitName(name string) (keyspace, table string, err error) {
 
 // Table returns the table named "keyspace.table".
 func (db *DB) Table(name string) (*Table, error) {
+	if db.missing() {
+		return nil, errNoDatabase
+	}
 	keyspace, table, err := splitName(name)
 	if err != nil {
 		return nil, err
@@ -42,7 +49,12 @@ func (db *DB) Table(name string) (*Table, error) {
 }
 
 // Definition returns the table's current definition. The caller must not change it.
-func (t *Table) Definition() *schema.Table { return t.tree.Table().Table }
+func (t *Table) Definition() *schema.Table {
+	if t.missing() {
+		return nil
+	}
+	return t.tree.Table().Table
+}
 
 // Get copies the row with the given key into dst, and reports whether it exists.
 // Reuse dst to read without allocating.
@@ -56,6 +68,9 @@ func (t *Table) Get(ctx context.Context, dst *Row, key ...Value) (bool, error) {
 
 // change runs work on a table that still exists.
 func (t *Table) change(ctx context.Context, do func(context.Context, *tree.Tree) error) error {
+	if t.missing() {
+		return errNoTable
+	}
 	return t.db.change(ctx, func(ctx context.Context) error {
 		if err := t.tree.Err(); err != nil {
 			return err
@@ -71,6 +86,9 @@ func (t *Table) alter(ctx context.Context, changes ...schema.Change) error {
 
 // Alter adds columns, given by [Columns] and [Statics], and changes options.
 func (t *Table) Alter(ctx context.Context, opts ...TableOption) error {
+	if t.missing() {
+		return errNoTable
+	}
 	def, spec := t.Definition(), newTableSpec(opts)
 	if spec.err != nil {
 		return spec.err
@@ -84,6 +102,9 @@ func (t *Table) Alter(ctx context.Context, opts ...TableOption) error {
 
 // DropColumns removes columns. Their data never shows again, and leaves the disk like deleted data.
 func (t *Table) DropColumns(ctx context.Context, columns ...AnyColumn) error {
+	if t.missing() {
+		return errNoTable
+	}
 	def, spec := t.Definition(), newTableSpec([]TableOption{Columns(columns...)})
 	if spec.err != nil {
 		return spec.err
@@ -97,12 +118,17 @@ func (t *Table) DropColumns(ctx context.Context, columns ...AnyColumn) error {
 
 // Drop removes the table and its files.
 func (t *Table) Drop(ctx context.Context) error {
+	if t.missing() {
+		return errNoTable
+	}
 	def := t.Definition()
 	return t.alter(ctx, schema.DropTable{Keyspace: def.Keyspace, Name: def.Name})
 }
 
 // Truncate removes all rows and the table's files. Later writes show whatever their timestamps.
-func (t *Table) Truncate(ctx context.Context) error { return t.change(ctx, t.db.truncate) }
+func (t *Table) Truncate(ctx context.Context) error {
+	return t.change(ctx, func(ctx context.Context, of *tree.Tree) error { return t.db.truncate(ctx, of) })
+}
 
 // Flush writes the table's memtable to SSTables.
 func (t *Table) Flush(ctx context.Context) error {
@@ -110,7 +136,9 @@ func (t *Table) Flush(ctx context.Context) error {
 }
 
 // Compact flushes the table, and merges its files as far as its strategy's layout allows.
-func (t *Table) Compact(ctx context.Context) error { return t.change(ctx, t.db.scheduler.Compact) }
+func (t *Table) Compact(ctx context.Context) error {
+	return t.change(ctx, func(ctx context.Context, of *tree.Tree) error { return t.db.scheduler.Compact(ctx, of) })
+}
 
 // Purge removes now all that may go: expired and deleted values, dropped columns, and tombstones
 // past their grace, from the table's files and from the commit log. A file that a read still has

@@ -106,6 +106,9 @@ func Compaction(class string, options map[string]string) TableOption {
 // If the table exists it must have the given key, and the given columns and options among its
 // own. Otherwise the error names each difference, and [Table.Alter] can mend it.
 func (db *DB) EnsureTable(ctx context.Context, name string, opts ...TableOption) (*Table, error) {
+	if db.missing() {
+		return nil, errNoDatabase
+	}
 	keyspace, table, err := splitName(name)
 	if err != nil {
 		return nil, err

@@ -85,6 +85,27 @@ func TestZeroValuesNeverPanic(t *testing.T) {
 	callEveryMethod(t, "zero", func() any { return new(ebb.Batch) })
 }
 
+func TestNilReceiversGiveErrors(t *testing.T) {
+	for _, zero := range []any{(*ebb.DB)(nil), new(ebb.DB), (*ebb.Table)(nil), new(ebb.Table), (*ebb.Batch)(nil), (*ebb.Snapshot)(nil), (*ebb.Cursor)(nil)} {
+		callEveryMethod(t, "nil", func() any { return zero })
+	}
+	var db *ebb.DB
+	var table *ebb.Table
+	var b *ebb.Batch
+	ctx := t.Context()
+	_, lookup := db.Table("k.t")
+	_, get := table.Get(ctx, new(ebb.Row))
+	_, export := b.Export()
+	for i, err := range []error{
+		lookup, db.Flush(ctx), db.WaitIdle(ctx), db.Verify(ctx), db.Alter(ctx), db.NewBatch().Commit(ctx),
+		get, table.Drop(ctx), table.Truncate(ctx), table.Compact(ctx), table.Acknowledge(ctx, 1), export, b.Err(), b.Commit(ctx),
+	} {
+		if !errors.Is(err, ebb.ErrInvalid) {
+			t.Errorf("call %d gave %v", i, err)
+		}
+	}
+}
+
 func TestCloseAfterAFailedCallIsHarmless(t *testing.T) {
 	db, _ := ebb.Open("")
 	if err := db.Close(); !errors.Is(err, ebb.ErrClosed) {

@@ -1,4 +1,5 @@
-// Package clock gives the engine a time that never falls.
+// Package clock gives the engine a time that never falls, and that does not follow the system's
+// clock through a great leap until the leap has held.
 package clock
 
 import (
@@ -6,34 +7,62 @@ import (
 	"time"
 )
 
-// Clock wraps the user's clock with a high mark, so that what has expired stays expired.
-type Clock struct {
-	read func() time.Time
-	mark atomic.Int64
+// Source is where a Clock gets the time.
+type Source struct {
+	Wall func() time.Time
+	// Elapsed tells how much time has passed since some fixed moment, whatever is done to Wall.
+	// If it is nil, Wall is trusted.
+	Elapsed func() Elapsed
 }
 
-// New returns a Clock that will not report a second before mark.
-func New(read func() time.Time, mark int64) *Clock {
-	c := &Clock{read: read}
-	c.mark.Store(mark)
+// Clock keeps the latest second that its source has shown, so that what has expired stays expired.
+type Clock struct {
+	wall   func() time.Time
+	latest atomic.Int64
+	guard  *guard // nil if the source is trusted
+}
+
+// New returns a Clock that will not report a second before latest.
+func New(source Source, latest int64) *Clock {
+	c := &Clock{wall: source.Wall}
+	c.latest.Store(latest)
+	if source.Elapsed != nil {
+		c.guard = newGuard(source, latest)
+	}
 	return c
 }
 
-// Read returns what the user's clock says, and the engine's time in Unix seconds.
+// Read returns what the source says, less any leap that is in doubt, and the engine's time in Unix seconds.
 func (c *Clock) Read() (wall time.Time, now int64) {
-	wall = c.read()
-	return wall, c.Raise(wall.Unix())
+	wall, now, _ = c.ReadLeap()
+	return wall, now
 }
 
 // Now returns the engine's time in Unix seconds.
-func (c *Clock) Now() int64 { return c.Raise(c.read().Unix()) }
+func (c *Clock) Now() int64 {
+	_, now, _ := c.ReadLeap()
+	return now
+}
 
-// Raise lifts the mark to at least second, and returns it.
+// ReadLeap is like Read, and also returns the second that the source has leapt to if that is in doubt, or else 0.
+func (c *Clock) ReadLeap() (wall time.Time, now, leap int64) {
+	wall = c.wall()
+	now = c.latest.Load()
+	if wall.Unix() <= now {
+		return wall, now, 0 // as it is for all but the first reading of each second
+	}
+	if c.guard != nil {
+		wall, leap = c.guard.read(now)
+	}
+	return wall, c.Raise(wall.Unix()), leap
+}
+
+// Raise lifts the engine's time to at least second, and returns it.
 func (c *Clock) Raise(second int64) int64 {
 	for {
-		mark := c.mark.Load()
-		if second <= mark || c.mark.CompareAndSwap(mark, second) {
-			return max(mark, second)
+		latest := c.latest.Load()
+		if second <= latest || c.latest.CompareAndSwap(latest, second) {
+			return max(latest, second)
 		}
 	}
 }

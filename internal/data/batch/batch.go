@@ -72,6 +72,17 @@ type Batch struct {
 // Reset empties b and keeps its storage.
 func (b *Batch) Reset() { b.data, b.tokens, b.tables = b.data[:0], b.tokens[:0], b.tables[:0] }
 
+// maxKept is the most storage that is worth keeping for the next batch.
+const maxKept = 1 << 20
+
+// Shrink empties b, and keeps its storage only if that is small.
+func (b *Batch) Shrink() {
+	if cap(b.data) > maxKept {
+		*b = Batch{}
+	}
+	b.Reset()
+}
+
 // Bytes returns the encoded batch.
 func (b *Batch) Bytes() []byte { return b.data }
 
@@ -136,6 +147,30 @@ func (b *Batch) Lift(timestamp int64) {
 	}
 	lifted.Stamp(base.Timestamp, base.Now)
 	*b = lifted
+}
+
+// StartTTLsAt makes the TTLs in the stamped batch b count from a second other than the batch's own.
+// It leaves alone the mutations whose expiries are fixed.
+func (b *Batch) StartTTLsAt(second int64) {
+	data := append(make([]byte, 0, len(b.data)), b.data[:headerSize]...)
+	var m Mutation
+	r := b.Reader()
+	for rest := r.in.Rest(); r.Next(&m); rest = r.in.Rest() {
+		start := len(data)
+		data = append(data, rest[:len(rest)-r.in.Len()]...)
+		if m.Base.TTL != 0 && m.Kind != Range && !onlyDeletes(&m) && Field(data[start])&(HasExpiry|HasNow) == 0 {
+			data[start] |= byte(HasNow)
+			data = binary.AppendVarint(data, second) // the last of a mutation's fields
+		}
+	}
+	b.data = data
+}
+
+// onlyDeletes reports whether m writes no value, as a deletion in a table with a default TTL does.
+func onlyDeletes(m *Mutation) bool {
+	var r row.Row
+	r.Decode(m.Body, m.Base)
+	return r.Marker.Kind == row.None && !slices.ContainsFunc(r.Cells, func(c row.Cell) bool { return c.Kind == row.Live })
 }
 
 func (b *Batch) note(table uint32, token int64) {

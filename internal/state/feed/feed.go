@@ -81,6 +81,7 @@ type Feed struct {
 	beforeTail   commitlog.Position
 	tail         []Entry // readers share it, so it is only appended to or replaced
 	tailSize     int64
+	backlog      int64         // its share of the set's
 	grown        chan struct{} // made by the first reader to wait for an entry
 	ended        error
 }
@@ -117,9 +118,21 @@ func (f *Feed) Add(e Entry) {
 		return
 	}
 	f.tail = slices.Insert(f.tail, i, e)
-	f.tailSize += e.size()
+	f.setTailSize(f.tailSize + e.size())
 	f.size.Add(e.size())
 	f.wake()
+}
+
+// setTailSize also keeps the set's backlog, which counts only the tails that Tidy will move.
+func (f *Feed) setTailSize(size int64) {
+	f.tailSize = size
+	if size < fileSize || f.ended != nil {
+		size = 0
+	}
+	if size != f.backlog {
+		f.set.backlog.Add(size - f.backlog)
+		f.backlog = size
+	}
 }
 
 func (f *Feed) wake() {
@@ -133,6 +146,7 @@ func (f *Feed) end(reason error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.ended = reason
+	f.setTailSize(f.tailSize)
 	f.wake()
 }
 
@@ -264,6 +278,8 @@ func (f *Feed) drop(upTo commitlog.Position, left int64) {
 func (f *Feed) cutTail(upTo commitlog.Position) int64 {
 	rest, _ := cut(f.tail, upTo)
 	size := sizeOf(f.tail[:len(f.tail)-len(rest)])
-	f.tail, f.tailSize, f.beforeTail = slices.Clone(rest), f.tailSize-size, upTo
+	f.tail = slices.Clone(rest)
+	f.beforeTail = upTo
+	f.setTailSize(f.tailSize - size)
 	return size
 }

@@ -35,6 +35,7 @@ type Config struct {
 type Set struct {
 	Config
 	feeds    atomic.Pointer[map[uint32]*Feed]
+	backlog  atomic.Int64
 	littered atomic.Bool // the directory may have files that no feed needs
 
 	// mu is held to use the directory. It comes before the registry's locks.
@@ -77,6 +78,9 @@ func (s *Set) list() ([]string, error) {
 
 // Empty reports whether no table has a feed.
 func (s *Set) Empty() bool { return len(*s.feeds.Load()) == 0 }
+
+// Backlog returns the bytes in memory that the next Tidy will move to files.
+func (s *Set) Backlog() int64 { return s.backlog.Load() }
 
 // Of returns the feed of a table, or nil.
 func (s *Set) Of(table uint32) *Feed { return (*s.feeds.Load())[table] }

@@ -6,23 +6,43 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ebbdb/ebb/internal/data/batch"
 	"github.com/ebbdb/ebb/internal/state/tree"
 )
 
 // ErrStalled marks the error of a write that had to wait for a flush, and did not get one.
 var ErrStalled = errors.New("write stalled")
 
-// shortage says what a write would have to wait for, or returns "".
-func (p *Pipeline) shortage() string {
+// mutationOverhead is about the most bytes that a memtable adds to those of a mutation.
+const mutationOverhead = 128
+
+// shortage says what b has to wait for, or returns "".
+func (p *Pipeline) shortage(b *batch.Batch) string {
 	switch {
 	case p.memory.Load() >= p.MemoryBudget:
 		return "the memtables are full"
 	case p.log.Size() >= p.LogLimit:
 		return "the commit log is full"
+	case p.Feeds.Backlog() > p.MemoryBudget/2 && p.hasFeed(b):
+		return "the change feeds have too much in memory"
+	case len(p.stalled) > 0 && p.stalled[0] != b && !p.roomToSpare(b):
+		return "earlier writes are waiting for room"
 	}
 	return ""
 }
 
+// roomToSpare reports whether b can overtake the batches that are waiting and still leave them room.
+// If none could, busy writers would keep joining the line, and it would never empty.
+func (p *Pipeline) roomToSpare(b *batch.Batch) bool {
+	size := int64(len(b.Bytes()))
+	memory := p.memory.Load() + size + mutationOverhead*int64(len(b.Tokens()))
+	if p.hasFeed(b) && p.Feeds.Backlog()+size > p.MemoryBudget/2 {
+		return false
+	}
+	return memory < p.MemoryBudget/8*7 && p.log.Size()+size < p.LogLimit/8*7
+}
+
+// stall waits for the next attempt to flush.
 func (p *Pipeline) stall(ctx context.Context, shortage string) error {
 	start := time.Now()
 	err := p.flusher.AwaitFlush(ctx)
@@ -65,7 +85,8 @@ func (p *Pipeline) freeze(t *tree.Tree) {
 func (p *Pipeline) Freeze(t *tree.Tree) []*tree.Memtable {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.freeze(t); t.Current() == nil {
+	p.freeze(t)
+	if t.Current() == nil {
 		return nil
 	}
 	return t.Current().Frozen()
@@ -91,7 +112,8 @@ func (p *Pipeline) Redefine(install func()) {
 	install()
 	p.Feeds.Adopt()
 	for i, t := range trees {
-		if memtables := versions[i].Memtables; t.Current() == nil {
+		if t.Current() == nil {
+			memtables := versions[i].Memtables
 			p.active -= memtables[len(memtables)-1].Charged
 			p.Free(memtables...)
 		}

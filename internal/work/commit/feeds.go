@@ -14,8 +14,7 @@ import (
 
 // feeding is what the pipeline keeps for the tables that have change feeds.
 type feeding struct {
-	part     batch.Batch // of one table
-	truncate *Lock       // keeps writers out of the table being truncated
+	part batch.Batch // of one table
 	// doubted has the tables whose truncate failed in a way that a crash might yet complete.
 	doubted map[uint32]error
 }
@@ -41,29 +40,29 @@ func (p *Pipeline) checkFeeds(b *batch.Batch) error {
 	return nil
 }
 
+// hasFeed reports whether b writes to a table that has a change feed.
+func (p *Pipeline) hasFeed(b *batch.Batch) bool {
+	return slices.ContainsFunc(b.Tables(), func(id uint32) bool { return p.Feeds.Of(id) != nil })
+}
+
 // capture gives each change feed its part of a batch that has been logged.
 func (p *Pipeline) capture(b *batch.Batch, end commitlog.Position) {
 	if p.Feeds.Empty() {
 		return
 	}
 	for _, id := range b.Tables() {
-		f, part := p.Feeds.Of(id), b
+		f := p.Feeds.Of(id)
 		if f == nil {
 			continue
 		}
+		part := b
 		if len(b.Tables()) > 1 {
 			part = &p.feeding.part
 			part.Filter(b, func(table uint32) bool { return table == id })
 		}
 		f.Add(feed.Entry{Position: end, Record: bytes.Clone(part.Bytes())})
 	}
-}
-
-func (p *Pipeline) blockingTruncate(b *batch.Batch) *Lock {
-	if l := p.feeding.truncate; l != nil && slices.Contains(b.Tables(), l.id.table) {
-		return l
-	}
-	return nil
+	p.feeding.part.Shrink()
 }
 
 // Truncate calls truncate, and gives the table's change feed, if it has one, an entry that says so.
@@ -78,17 +77,19 @@ func (p *Pipeline) Truncate(ctx context.Context, t *tree.Tree, truncate func(con
 	if err := f.Move(ctx, p.log); err != nil {
 		return err
 	}
+	lock, err := p.lock(ctx, lockID{table: t.ID, wholeTable: true})
+	if err != nil {
+		return err
+	}
+	defer p.Unlock(lock)
 	var entry feed.Entry
-	lock := &Lock{id: partitionID{table: t.ID}, released: make(chan struct{})}
-	p.Exclusive(func() { p.feeding.truncate, entry = lock, feed.Truncation(p.log.End()) })
-	defer close(lock.released)
-
+	p.Exclusive(func() { entry = feed.Truncation(p.log.End()) })
 	t.Truncating.Store(uint64(entry.Position))
-	err := truncate(ctx, t)
+	err = truncate(ctx, t)
 	t.Truncating.Store(0)
 
 	p.Exclusive(func() {
-		if p.feeding.truncate = nil; t.Feed().Truncated == entry.Position {
+		if t.Feed().Truncated == entry.Position {
 			f.Add(entry)
 		} else {
 			p.feeding.doubted[t.ID] = err

@@ -4,83 +4,151 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
+	"sync/atomic"
 
 	"github.com/ebbdb/ebb/internal/data/batch"
 )
 
-// partitionID names a partition, or in the rarest case two, which only makes one wait for the other.
-type partitionID struct {
-	table uint32
-	token int64
+// lockID names a partition, or a whole table. Two partitions with one token share an id, which only
+// makes one wait for the other.
+type lockID struct {
+	token      int64
+	table      uint32
+	wholeTable bool
 }
 
 // Lock keeps all other writers out of a partition while its holder reads and then writes it.
+// A truncate holds one on a whole table.
 type Lock struct {
 	// Seen is the greatest timestamp that the holder has read. Its commit is stamped above.
 	Seen int64
 	// Stamped is the timestamp of the holder's commit, or 0 before it.
 	Stamped int64
 
-	id       partitionID
-	released chan struct{}
+	pipeline *Pipeline
+	id       lockID
+	turn     uint64
+	granted  chan struct{} // made only if it has to wait
+	released chan struct{} // made by the first batch that waits for it
+	misreads atomic.Pointer[misread]
 }
 
-// Lock waits for a partition. Every earlier write to it is then visible.
-func (p *Pipeline) Lock(ctx context.Context, table uint32, token int64) (*Lock, error) {
-	l := &Lock{Seen: math.MinInt64, id: partitionID{table, token}, released: make(chan struct{})}
-	for {
-		p.mu.Lock()
-		other := p.locks[l.id]
-		if other == nil {
-			p.locks[l.id] = l
-		}
-		p.mu.Unlock()
-		if other == nil {
-			return l, nil
-		}
-		if err := other.wait(ctx); err != nil {
-			return nil, err
-		}
+// lockQueue is the holder of one lock, and those who wait for it in the order of their arrival.
+type lockQueue struct {
+	holder  *Lock
+	waiting []*Lock
+}
+
+// lockTable has the locks that are held or wanted, and the batches that wait for any. Locks and
+// batches draw their turns from one counter. The pipeline's mutex guards it.
+type lockTable struct {
+	queues       map[lockID]lockQueue
+	reservations []*reservation // in the order of their turns
+	turns        uint64
+}
+
+func (t *lockTable) nextTurn() uint64 {
+	t.turns++
+	return t.turns
+}
+
+// request grants l if nobody is before it, and otherwise queues it. It reports whether l is granted.
+func (t *lockTable) request(l *Lock) bool {
+	l.turn = t.nextTurn()
+	q, wanted := t.queues[l.id]
+	if wanted || t.reserved(l) {
+		l.granted = make(chan struct{})
+		q.waiting = append(q.waiting, l)
+	} else {
+		q.holder = l
 	}
+	t.queues[l.id] = q
+	return q.holder == l
 }
 
-// Unlock releases l unless a commit already has.
-func (p *Pipeline) Unlock(l *Lock) { p.Exclusive(func() { p.unlock(l) }) }
-
-func (p *Pipeline) unlock(l *Lock) {
-	if l != nil && p.locks[l.id] == l {
-		delete(p.locks, l.id)
-		close(l.released)
+// release gives up l, whether it is held, still waiting or released already.
+func (t *lockTable) release(l *Lock) {
+	q := t.queues[l.id]
+	if q.holder == l {
+		q.holder = nil
+		if l.released != nil {
+			close(l.released)
+		}
+	} else if i := slices.Index(q.waiting, l); i >= 0 {
+		q.waiting = slices.Delete(q.waiting, i, i+1)
+	} else {
+		return
 	}
+	t.advance(l.id, q)
 }
 
-func (l *Lock) wait(ctx context.Context) error {
-	select {
-	case <-l.released:
+// advance stores q, after handing a free lock to its first waiter unless an earlier batch needs it.
+func (t *lockTable) advance(id lockID, q lockQueue) {
+	if q.holder == nil && len(q.waiting) == 0 {
+		delete(t.queues, id)
+		return
+	}
+	if q.holder == nil && !t.reserved(q.waiting[0]) {
+		q.holder = q.waiting[0]
+		q.waiting = q.waiting[1:]
+		close(q.holder.granted)
+	}
+	t.queues[id] = q
+}
+
+// blocker returns a lock other than own that is held on one of b's partitions or tables, or nil.
+func (t *lockTable) blocker(b *batch.Batch, own *Lock) *Lock {
+	if len(t.queues) == 0 {
 		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("waiting for a read-modify-write of the partition, or a truncate: %w", ctx.Err())
 	}
-}
-
-// above lifts a generated timestamp over what the holder of l, if any, has read.
-func (l *Lock) above(timestamp int64) int64 {
-	if l == nil {
-		return timestamp
+	for _, table := range b.Tables() {
+		if l := t.queues[lockID{table: table, wholeTable: true}].holder; l != nil {
+			return l
+		}
 	}
-	return max(timestamp, min(l.Seen, math.MaxInt64-1)+1)
-}
-
-// blockingLock returns a lock other than held on one of b's partitions, or nil.
-func (p *Pipeline) blockingLock(b *batch.Batch, held *Lock) *Lock {
-	if len(p.locks) == 0 {
-		return nil
+	if own != nil {
+		return nil // its holder writes to no other partition
 	}
 	var m batch.Mutation
 	for r := b.Reader(); r.Next(&m); {
-		if l := p.locks[partitionID{m.Table, m.Partition.Token}]; l != nil && l != held {
+		if l := t.queues[lockID{table: m.Table, token: m.Partition.Token}].holder; l != nil {
 			return l
 		}
 	}
 	return nil
+}
+
+// Lock waits for its turn at a partition. Every earlier write to it is then visible.
+func (p *Pipeline) Lock(ctx context.Context, table uint32, token int64) (*Lock, error) {
+	return p.lock(ctx, lockID{table: table, token: token})
+}
+
+func (p *Pipeline) lock(ctx context.Context, id lockID) (*Lock, error) {
+	l := &Lock{Seen: math.MinInt64, pipeline: p, id: id}
+	p.mu.Lock()
+	granted := p.locks.request(l)
+	p.mu.Unlock()
+	if granted {
+		return l, nil
+	}
+	select {
+	case <-l.granted:
+		return l, nil
+	case <-ctx.Done():
+		p.Unlock(l)
+		return nil, errWaiting(ctx)
+	}
+}
+
+func errWaiting(ctx context.Context) error {
+	return fmt.Errorf("waiting for a read-modify-write of the partition, or a truncate: %w", ctx.Err())
+}
+
+// Unlock releases l unless a commit already has.
+func (p *Pipeline) Unlock(l *Lock) { p.Exclusive(func() { p.locks.release(l) }) }
+
+// above lifts a generated timestamp over what the holder of l has read.
+func (l *Lock) above(timestamp int64) int64 {
+	return max(timestamp, min(l.Seen, math.MaxInt64-1)+1)
 }

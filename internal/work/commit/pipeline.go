@@ -3,7 +3,6 @@
 package commit
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -17,7 +16,6 @@ import (
 	"github.com/ebbdb/ebb/internal/state/feed"
 	"github.com/ebbdb/ebb/internal/state/tree"
 	"github.com/ebbdb/ebb/internal/store/commitlog"
-	"github.com/ebbdb/ebb/schema"
 )
 
 // writeUnit is the size in bytes of a write unit.
@@ -59,10 +57,11 @@ type Pipeline struct {
 	refusal  error      // why no writes are taken
 	active   int64      // the memory of the active memtables
 	floors   floors
-	locks    map[partitionID]*Lock
+	locks    lockTable
+	stalled  []*batch.Batch // those that wait for room, in the order of their arrival
 	segments []segmentUse
 	retired  uint32      // the last segment whose memtables are all frozen
-	logged   batch.Batch // the durable part of a batch that has both kinds
+	scratch  batch.Batch // a record being replayed, or the durable part of a batch that has both kinds
 	feeding  feeding
 
 	trimming sync.Mutex // guards what follows
@@ -71,9 +70,11 @@ type Pipeline struct {
 
 // New returns a pipeline that can replay, and that refuses writes until Start.
 func New(config Config) *Pipeline {
-	p := &Pipeline{Config: config, refusal: fault.ErrReadOnly, locks: map[partitionID]*Lock{}}
+	p := &Pipeline{Config: config, refusal: fault.ErrReadOnly}
+	p.locks.queues = map[lockID]lockQueue{}
 	p.feeding.doubted = map[uint32]error{}
-	p.floors.base, p.floors.last = config.Timestamp, config.Timestamp
+	p.floors.base = config.Timestamp
+	p.floors.last = config.Timestamp
 	return p
 }
 
@@ -81,7 +82,9 @@ func New(config Config) *Pipeline {
 func (p *Pipeline) Start(log *commitlog.Log, flusher Flusher) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.log, p.flusher, p.refusal = log, flusher, nil
+	p.log = log
+	p.flusher = flusher
+	p.refusal = nil
 	for _, t := range p.Registry.Trees() {
 		p.freeze(t)
 	}
@@ -123,7 +126,9 @@ func (p *Pipeline) Commit(ctx context.Context, b *batch.Batch, opts Options) err
 	p.capture(b, end)
 	p.apply(b, write{wall: wall, now: now, end: end}, nil)
 	p.relieve()
-	p.unlock(opts.Lock)
+	if opts.Lock != nil {
+		p.locks.release(opts.Lock)
+	}
 	p.mu.Unlock()
 
 	var err error
@@ -140,15 +145,19 @@ func (p *Pipeline) Commit(ctx context.Context, b *batch.Batch, opts Options) err
 
 // stamp gives b a generated timestamp and the time, which it returns.
 func (p *Pipeline) stamp(b *batch.Batch, opts Options) (wall time.Time, now int64) {
-	wall, now = p.Clock.Read()
+	wall, now, leap := p.Clock.ReadLeap()
 	timestamp := p.floors.next(b.Tokens(), max(wall.UnixMicro(), opts.NotBefore))
 	b.Stamp(timestamp, now)
-	// The batch's own timestamp raises the floor of whoever replays it, which a caller's must not.
-	if above := opts.Lock.above(timestamp); above != timestamp {
-		b.Lift(above)
+	if leap != 0 {
+		// Either time may turn out right, and by the earlier one new values could expire too soon.
+		b.StartTTLsAt(leap)
 	}
-	if opts.Lock != nil {
-		opts.Lock.Stamped = opts.Lock.above(timestamp)
+	if l := opts.Lock; l != nil {
+		l.Stamped = l.above(timestamp)
+		// The batch's own timestamp raises the floor of whoever replays it, which a caller's must not.
+		if l.Stamped != timestamp {
+			b.Lift(l.Stamped)
+		}
 	}
 	return wall, now
 }
@@ -158,55 +167,10 @@ func (p *Pipeline) Stamp(b *batch.Batch, notBefore int64) {
 	p.Exclusive(func() { p.stamp(b, Options{NotBefore: notBefore}) })
 }
 
-// admit returns with the lock held once b may be committed, or without it and with an error.
-func (p *Pipeline) admit(ctx context.Context, b *batch.Batch, held *Lock) error {
-	for {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		p.mu.Lock()
-		if err := p.check(b); err != nil {
-			p.mu.Unlock()
-			return err
-		}
-		shortage, lock, logErr := p.shortage(), cmp.Or(p.blockingLock(b, held), p.blockingTruncate(b)), p.log.Err()
-		if shortage == "" && lock == nil && logErr == nil {
-			return nil
-		}
-		p.mu.Unlock()
-		var err error
-		switch {
-		case logErr != nil:
-			// Nothing more is buffered until the log has written what it has.
-			if err = p.log.Spill(); err != nil {
-				err = fmt.Errorf("the commit log takes no writes: %w", err)
-			}
-		case lock != nil:
-			err = lock.wait(ctx)
-		default:
-			err = p.stall(ctx, shortage)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (p *Pipeline) check(b *batch.Batch) error {
-	if p.refusal != nil {
-		return p.refusal
-	}
-	for _, id := range b.Tables() {
-		if p.Registry.Tree(id) == nil {
-			return fmt.Errorf("the batch writes to table number %d, which is dropped or unknown: %w", id, schema.ErrNotFound)
-		}
-	}
-	return p.checkFeeds(b)
-}
-
 // append logs the durable part of b, and returns its end, or 0 if there is none.
 func (p *Pipeline) append(b *batch.Batch) commitlog.Position {
-	durable, tables := func(id uint32) bool { return p.Registry.Tree(id).Table().Durable }, 0
+	durable := func(id uint32) bool { return p.Registry.Tree(id).Table().Durable }
+	tables := 0
 	for _, id := range b.Tables() {
 		if durable(id) {
 			tables++
@@ -216,8 +180,10 @@ func (p *Pipeline) append(b *batch.Batch) commitlog.Position {
 		return 0
 	}
 	if tables < len(b.Tables()) {
-		p.logged.Filter(b, durable)
-		b = &p.logged
+		p.scratch.Filter(b, durable)
+		end := p.log.Append(p.scratch.Bytes())
+		p.scratch.Shrink()
+		return end
 	}
 	return p.log.Append(b.Bytes())
 }
@@ -256,7 +222,8 @@ func (p *Pipeline) apply(b *batch.Batch, w write, skip func(table uint32) bool) 
 // account notes a write in the memtable that took it.
 func (p *Pipeline) account(t *tree.Tree, m *tree.Memtable, w write) {
 	if m.Charged == 0 {
-		m.Started, m.FirstWrite = w.wall, w.now
+		m.Started = w.wall
+		m.FirstWrite = w.now
 		if t.Table().Options.FlushPeriodMillis > 0 {
 			p.Wake()
 		}
@@ -283,13 +250,14 @@ func (p *Pipeline) account(t *tree.Tree, m *tree.Memtable, w write) {
 // Replay applies a record of the log, but for the tables that skip names. It returns the second in
 // which the record was written, and comes before Start.
 func (p *Pipeline) Replay(end commitlog.Position, record []byte, skip func(table uint32) bool) (int64, error) {
-	if err := p.logged.Load(record); err != nil {
+	if err := p.scratch.Load(record); err != nil {
 		return 0, err
 	}
-	base := p.logged.Base()
+	defer p.scratch.Shrink()
+	base := p.scratch.Base()
 	p.floors.base = max(p.floors.base, base.Timestamp)
 	p.floors.last = p.floors.base
-	p.capture(&p.logged, end)
-	p.apply(&p.logged, write{wall: time.Unix(base.Now, 0), now: base.Now, end: end}, skip)
+	p.capture(&p.scratch, end)
+	p.apply(&p.scratch, write{wall: time.Unix(base.Now, 0), now: base.Now, end: end}, skip)
 	return base.Now, nil
 }

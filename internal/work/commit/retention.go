@@ -105,7 +105,8 @@ func (p *Pipeline) TableStats(t *tree.Tree) TableStats {
 	}
 	if v := t.Current(); v != nil {
 		for _, m := range v.Memtables {
-			if stats.Memory += m.Charged; m.Charged > 0 {
+			stats.Memory += m.Charged
+			if m.Charged > 0 {
 				stats.OldestWrite = min(stats.OldestWrite, m.FirstWrite)
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/internal/state/tree"
@@ -60,7 +59,7 @@ func (as *attempts) finish(err error) {
 
 // flushStep flushes one memtable of each table that has any frozen, or else cleans up.
 func (s *Scheduler) flushStep(ctx context.Context) (worked bool, err error) {
-	s.checkClock()
+	_ = s.ClockWatcher.Check() // It tries again at the next step, and Close reports a failure.
 	s.nextFlush.Store(int64(s.Pipeline.Rotate(tick)))
 	// What is deleted first may be what makes room on the disk.
 	// A file that will not go must not hold writers up, so the deletion lane reports and retries it.
@@ -126,17 +125,4 @@ func (s *Scheduler) Flush(ctx context.Context, trees ...*tree.Tree) error {
 	}
 	s.Wake()
 	return errors.Join(append(errs, s.tidy(ctx))...)
-}
-
-// clockSlack is how far the clock may fall back, as when it is adjusted, without a warning.
-const clockSlack = 60
-
-func (s *Scheduler) checkClock() {
-	wall, now := s.Clock.Read()
-	behind := now-wall.Unix() > clockSlack
-	if behind && !s.clockBehind {
-		s.Logger.Warn("the clock is behind a time that the database has seen, so expiry pauses until it catches up; "+
-			"if that time was wrong, reopen with WithClockReset", "clock", wall, "seen", time.Unix(now, 0))
-	}
-	s.clockBehind = behind
 }

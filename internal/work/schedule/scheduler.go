@@ -28,16 +28,17 @@ const tick = 200 * time.Millisecond
 
 // Config is what a Scheduler works with.
 type Config struct {
-	Registry   *tree.Registry
-	Pipeline   *commit.Pipeline
-	Log        *commitlog.Log
-	Clock      *clock.Clock
-	Resolver   *advisor.Resolver
-	Logger     *slog.Logger
-	FreeSpace  func() (int64, error)
-	SyncPeriod time.Duration
-	PurgeRate  int64 // bytes a second
-	Manual     bool  // start no goroutines
+	Registry     *tree.Registry
+	Pipeline     *commit.Pipeline
+	Log          *commitlog.Log
+	Clock        *clock.Clock
+	ClockWatcher *clock.Watcher
+	Resolver     *advisor.Resolver
+	Logger       *slog.Logger
+	FreeSpace    func() (int64, error)
+	SyncPeriod   time.Duration
+	PurgeRate    int64 // bytes a second
+	Manual       bool  // start no goroutines
 }
 
 // Scheduler runs the background work of one database.
@@ -53,7 +54,6 @@ type Scheduler struct {
 	failures                 atomic.Int64
 	attempts                 attempts
 	nextFlush                atomic.Int64 // how long until a flush period ends
-	clockBehind              bool         // the flush lane has warned of it
 
 	toCompact, toPurge agenda
 
