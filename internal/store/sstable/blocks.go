@@ -71,6 +71,9 @@ func (c *Contents) readChunk(e extent, scratch *[]byte) (*chunk, error) {
 	if e.Size == e.Length {
 		err = c.readBlock(e, ch.buf[:e.Size+trailerSize])
 	} else {
+		if e.Size >= largeChunk {
+			scratch = new([]byte)
+		}
 		*scratch = slices.Grow((*scratch)[:0], e.Size+trailerSize)
 		err = c.readCompressed(e, ch.buf[:e.Length], (*scratch)[:e.Size+trailerSize])
 	}

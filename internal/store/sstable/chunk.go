@@ -31,6 +31,9 @@ const (
 	maxChunkRows    = 1 << 16
 	maxChunkColumns = maxPackedWidth - shapeColumns
 	chunkPadding    = 8
+	// largeChunk is the size from which a chunk's buffers are not kept for longer than needed.
+	// Only a large value or an unusual chunk_length_in_kb makes one.
+	largeChunk = 4 << 20
 )
 
 // chunk is a run of rows, stored as one array for each of their parts and read in place.

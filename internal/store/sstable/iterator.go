@@ -1,6 +1,9 @@
 package sstable
 
 import (
+	"math"
+
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/schema"
 )
@@ -8,7 +11,13 @@ import (
 // Caching says what an iterator leaves in memory for later ones.
 type Caching struct {
 	Chunks, Index bool
+	// Crowded says that the iterator is one of many in a merge. While it waits its turn at a large
+	// value it then holds nothing, and reads the chunk again.
+	Crowded bool
 }
+
+// Crowd is how many iterators of one merge need not be Crowded.
+const Crowd = 4
 
 // Usage counts what an iterator did.
 type Usage struct {
@@ -22,10 +31,11 @@ type Usage struct {
 type Iterator struct {
 	Usage Usage
 
-	file     *Contents
-	caching  Caching
-	maxCells int // of a row that is not wide
-	err      error
+	file      *Contents
+	caching   Caching
+	maxCells  int // of a row that is not wide
+	letGoFrom int // the size of a chunk that it does not hold while it waits
+	err       error
 
 	page       *index
 	pageNumber int
@@ -51,8 +61,19 @@ type Iterator struct {
 // Reset points the iterator at a file.
 func (it *Iterator) Reset(file *Contents, caching Caching) {
 	it.Release()
-	it.file, it.caching, it.err, it.fresh = file, caching, nil, false
-	it.maxCells = file.reader.store.limits.Cells
+	it.file, it.caching = file, caching
+	it.err = nil
+	it.fresh = false
+	off := file.reader.store.off
+	it.maxCells = row.LimitsWithout(off).Cells
+	switch {
+	case off.Has(shortcut.WholeRows):
+		it.letGoFrom = 1
+	case caching.Crowded:
+		it.letGoFrom = largeChunk
+	default:
+		it.letGoFrom = math.MaxInt
+	}
 }
 
 // Release gives up the iterator's chunk, and with it the bytes of the last row.
@@ -63,6 +84,9 @@ func (it *Iterator) Release() {
 
 func (it *Iterator) drop() {
 	if it.chunk != nil {
+		if len(it.chunk.buf) >= largeChunk {
+			it.decoder, it.block = rowDecoder{}, row.Block{} // they point into it
+		}
 		it.chunk.release()
 		it.chunk = nil
 	}
@@ -96,7 +120,8 @@ func (it *Iterator) SeekPartition(key row.Key) { it.partition.Key, it.fresh = ke
 func (it *Iterator) NextPartition() *row.Partition {
 	first := it.fresh
 	if first {
-		if it.fresh = false; !it.locate(it.partition.Key, nil) {
+		it.fresh = false
+		if !it.locate(it.partition.Key, nil) {
 			return nil
 		}
 		it.part, _ = it.chunk.searchPartition(it.partition.Key, &it.probe)
@@ -104,7 +129,8 @@ func (it *Iterator) NextPartition() *row.Partition {
 		return nil
 	}
 	if it.part >= it.chunk.partitions {
-		if it.part = 0; it.number+1 == len(it.file.chunks) || !it.load(it.number+1) {
+		it.part = 0
+		if it.number+1 == len(it.file.chunks) || !it.load(it.number+1) {
 			it.drop()
 			return nil
 		}
@@ -113,7 +139,8 @@ func (it *Iterator) NextPartition() *row.Partition {
 		return nil
 	}
 	key := row.Key{Bytes: it.chunk.keys.at(it.part, &it.probe)}
-	if key.Token = schema.Token(key.Bytes); !first && key.Compare(it.partition.Key) <= 0 {
+	key.Token = schema.Token(key.Bytes)
+	if !first && key.Compare(it.partition.Key) <= 0 {
 		it.fail("partitions are out of order") // else a scan could go round for ever
 		return nil
 	}
@@ -121,6 +148,9 @@ func (it *Iterator) NextPartition() *row.Partition {
 	it.partition = row.Partition{Key: row.Key{Token: key.Token, Bytes: it.key}, Head: it.readHead()}
 	if it.err != nil {
 		return nil
+	}
+	if it.shouldLetGo() {
+		it.letGo()
 	}
 	return &it.partition
 }
@@ -139,7 +169,8 @@ func (it *Iterator) leavePartition() bool {
 		return false
 	}
 	part, found := it.chunk.searchPartition(it.partition.Key, &it.probe)
-	if it.part = part; found {
+	it.part = part
+	if found {
 		it.part++
 	}
 	if it.number < from {
@@ -159,10 +190,11 @@ func (it *Iterator) beganBefore() bool {
 // Seek implements row.Rows.
 func (it *Iterator) Seek(s row.Slice) {
 	target := s.Start
-	if it.step = 1; s.Reverse {
+	it.step = 1
+	if s.Reverse {
 		target, it.step = s.End, -1
 	}
-	here := !it.aimed && it.chunk != nil && !it.beganBefore() && (len(target) == 0 || !it.goesOn())
+	here := !it.aimed && it.holds(it.number) && !it.beganBefore() && (len(target) == 0 || !it.goesOn())
 	if !here && !it.find(target, s.Reverse) {
 		it.aimed, it.lo, it.hi = true, 0, 0
 		it.Usage.Absent++
@@ -171,7 +203,8 @@ func (it *Iterator) Seek(s row.Slice) {
 	if !here {
 		it.chunk.expectRows(it.lo, it.hi, s.Reverse)
 	}
-	if it.next = it.chunk.searchRow(it.lo, it.hi, target, &it.probe); s.Reverse {
+	it.next = it.chunk.searchRow(it.lo, it.hi, target, &it.probe)
+	if s.Reverse {
 		it.next--
 	}
 }
@@ -208,7 +241,11 @@ func (it *Iterator) Next() *row.Row {
 	}
 	i := it.next
 	it.next += it.step
-	return it.readRow(i)
+	r := it.readRow(i)
+	if r != nil && it.shouldLetGo() && i == it.chunk.rows-1 && (it.step > 0 || i == it.lo) {
+		r = it.withoutChunk(r, i)
+	}
+	return r
 }
 
 // readRow returns a row of the current chunk, or nil if it is malformed.
@@ -247,7 +284,8 @@ func (it *Iterator) enter(part int) bool {
 	if lo < 0 || lo >= hi || hi > int64(it.chunk.rows) {
 		return it.fail("malformed partition")
 	}
-	it.part, it.aimed, it.lo, it.hi = part, false, int(lo), int(hi)
+	it.part, it.aimed = part, false
+	it.lo, it.hi = int(lo), int(hi)
 	if it.chunk.shapes.at(it.lo)&shapeHead != 0 || it.chunk.isLaterPiece(it.lo) {
 		it.lo++
 	}

@@ -1,6 +1,10 @@
 package sstable
 
-import "github.com/ebbdb/ebb/internal/data/row"
+import (
+	"bytes"
+
+	"github.com/ebbdb/ebb/internal/data/row"
+)
 
 // search returns the number of the first chunk whose last row is not before the given one.
 // That is the number of chunks if there is none, or after a failure.
@@ -29,9 +33,36 @@ func (it *Iterator) loadPage(n int) bool {
 	return it.err == nil
 }
 
+// holds reports whether the iterator has the rows of a chunk in memory.
+func (it *Iterator) holds(number int) bool {
+	return it.chunk != nil && it.number == number && it.chunk.buf != nil
+}
+
+// shouldLetGo reports whether the iterator is Crowded, and at the last partition of a large chunk.
+func (it *Iterator) shouldLetGo() bool {
+	return len(it.chunk.buf) >= it.letGoFrom && it.part == it.chunk.partitions-1
+}
+
+// letGo replaces the current chunk with an outline, which is enough to move on from it.
+func (it *Iterator) letGo() {
+	outline := &chunk{flags: it.chunk.flags, partitions: it.chunk.partitions, rows: it.chunk.rows}
+	outline.refs.Store(1)
+	it.drop()
+	it.chunk = outline
+}
+
+// withoutChunk lets go of the current chunk, and returns its row i as one that needs no bytes of it.
+func (it *Iterator) withoutChunk(r *row.Row, i int) *row.Row {
+	light := *r
+	light.Key = bytes.Clone(r.Key)
+	light.Cells, light.Wide = nil, it.wide(i)
+	it.letGo()
+	return &light
+}
+
 // load makes a chunk the current one. The caller then enters a partition of it.
 func (it *Iterator) load(number int) bool {
-	if it.chunk != nil && it.number == number {
+	if it.holds(number) {
 		return true
 	}
 	if number < 0 || number >= len(it.file.chunks) {

@@ -210,7 +210,7 @@ func (w *mender) chunk(c *Contents, at extent) error {
 		if !w.order.admit(e) {
 			return c.corrupt(at, "rows are out of order")
 		}
-		w.err = w.pass(e, c.reader.store.limits)
+		w.err = w.pass(e, c.reader.store.limits())
 		return w.err
 	})
 	return err

@@ -33,16 +33,18 @@ type Store struct {
 	codecs  map[string]compression.Factory
 	cache   cache
 	handles handles
-	limits  row.Limits
+	off     shortcut.Set
 }
 
 // NewStore returns the Store of an existing directory.
 func NewStore(fsys vfs.FS, dir string, opts StoreOptions) *Store {
-	s := &Store{fs: fsys, dir: dir, codecs: opts.Codecs, limits: row.LimitsWithout(opts.Off)}
+	s := &Store{fs: fsys, dir: dir, codecs: opts.Codecs, off: opts.Off}
 	s.cache.init(opts.CacheSize)
 	s.handles.init(fsys, opts.OpenFiles)
 	return s
 }
+
+func (s *Store) limits() row.Limits { return row.LimitsWithout(s.off) }
 
 // Path returns the path of the file with the given id.
 func (s *Store) Path(id uint64) string {

@@ -35,7 +35,7 @@ func (w *walker) walk(c *Contents, at extent, visit func(Entry) error) (flags by
 		key := ch.keys.at(part, &w.probe)
 		e := Entry{Partition: row.Key{Token: schema.Token(key), Bytes: key}}
 		for ; next < int(end); next++ {
-			e.Row = w.decoder.decode(ch, next, c.reader.store.limits.Cells)
+			e.Row = w.decoder.decode(ch, next, c.reader.store.limits().Cells)
 			if e.Row == nil || e.Row.Wide != nil && e.Row.EachCell(func(*row.Cell) {}) != nil {
 				return 0, c.corrupt(at, "malformed row")
 			}

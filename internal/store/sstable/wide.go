@@ -13,7 +13,7 @@ func (it *Iterator) wide(i int) *row.Wide {
 	return row.NewWide(func() row.CellStream {
 		s := new(pieceStream)
 		s.it.Reset(it.file, it.caching)
-		if it.chunk != nil && it.number == number {
+		if it.holds(number) {
 			it.chunk.refs.Add(1)
 			s.it.chunk, s.it.number = it.chunk, number
 		}

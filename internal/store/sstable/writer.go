@@ -13,8 +13,8 @@ import (
 
 const (
 	writeSize = 256 << 10
-	// A bale has baleSize plain bytes, but only this share of the file, so that Size lags little.
-	baleSize, baleShare = 256 << 10, 32
+	// A group has groupSize plain bytes, but only this share of the file, so that Size lags little.
+	groupSize, groupShare = 256 << 10, 32
 	// syncSize spreads the cost of a large file's sync, which would otherwise hold up the log's.
 	syncSize = 16 << 20
 )
@@ -54,11 +54,11 @@ type Writer struct {
 
 // buffers is the memory of a Writer, which the next one reuses.
 type buffers struct {
-	filling, packing *bale
+	filling, packing *chunkGroup
 	out              []byte
 }
 
-var spareBuffers = sync.Pool{New: func() any { return &buffers{filling: new(bale), packing: new(bale)} }}
+var spareBuffers = sync.Pool{New: func() any { return &buffers{filling: new(chunkGroup), packing: new(chunkGroup)} }}
 
 // NewWriter starts a file. It has a temporary name until Finish.
 func (s *Store) NewWriter(opts WriterOptions) (*Writer, error) {
@@ -86,7 +86,8 @@ func (w *Writer) startChunk(flags byte, now int64) {
 
 // StartPartition begins a partition, which must follow the last and get a head or a row.
 func (w *Writer) StartPartition(key row.Key) {
-	w.partition, w.unstarted = row.Key{Token: key.Token, Bytes: append(w.partition.Bytes[:0], key.Bytes...)}, true
+	w.partition = row.Key{Token: key.Token, Bytes: append(w.partition.Bytes[:0], key.Bytes...)}
+	w.unstarted = true
 	w.tokens.add(key.Token)
 	w.tally.partition(key)
 }
@@ -113,7 +114,7 @@ func (w *Writer) add(r *row.Row, shape int64) {
 }
 
 func (w *Writer) addPieces(r *row.Row, shape int64) {
-	for piece, err := range r.Pieces(w.store.limits) {
+	for piece, err := range r.Pieces(w.store.limits()) {
 		w.fail(err)
 		if w.err != nil {
 			return
@@ -157,10 +158,12 @@ func (w *Writer) cutChunk(midPartition bool) {
 	now := w.chunk.now
 	w.tally.PlainBytes += int64(w.chunk.size)
 	w.filling.size += w.chunk.size
-	if full := int(min(w.tally.PlainBytes/baleShare, baleSize)); full < min(w.chunkSize, baleSize) {
+	full := int(min(w.tally.PlainBytes/groupShare, groupSize))
+	// Packing large chunks aside would take two sets of large buffers.
+	if full < min(w.chunkSize, groupSize) || w.chunk.size >= largeChunk {
 		w.packNow()
 	} else if w.filling.size >= full {
-		w.collect()
+		w.collect(w.packing)
 		w.packAside()
 	}
 	w.startChunk(nextFlags, now)
@@ -176,30 +179,48 @@ func (w *Writer) packAside() {
 // packNow adds all chunks so far to the file.
 func (w *Writer) packNow() {
 	w.filling.pack(w.codec, &w.opts.Table.Options.Compression)
-	w.collect()
-	w.filling, w.packing = w.packing, w.filling
-	w.collect()
+	w.collect(w.packing)
+	w.collect(w.filling)
 }
 
-// collect waits for the bale being packed, adds its chunks to the file and empties it.
-func (w *Writer) collect() {
-	b := w.packing
-	b.packed.Wait()
-	w.fail(b.err)
-	for i, block := range b.blocks {
+// collect waits until a group is packed, adds its chunks to the file and empties it.
+func (w *Writer) collect(g *chunkGroup) {
+	g.packed.Wait()
+	w.fail(g.err)
+	for i, block := range g.blocks {
 		w.last = indexEntry{
 			extent:     extent{Offset: w.Size(), Size: block.Size, Length: block.Length},
-			partition:  append(w.last.partition[:0], b.chunks[i].keys.last()...),
-			clustering: append(w.last.clustering[:0], b.chunks[i].clustering.last()...),
+			partition:  append(w.last.partition[:0], g.chunks[i].keys.last()...),
+			clustering: append(w.last.clustering[:0], g.chunks[i].clustering.last()...),
 		}
-		w.page, w.out = appendIndexEntry(w.page, w.last), append(w.out, b.out[block.Offset:][:block.Size+trailerSize]...)
-		if w.chunks++; w.chunks%pageEntries == 0 {
+		w.page = appendIndexEntry(w.page, w.last)
+		w.addChunk(g.out[block.Offset:][:block.Size+trailerSize])
+		w.chunks++
+		if w.chunks%pageEntries == 0 {
 			w.cutPage()
 		}
 	}
-	if b.reset(); len(w.out) >= writeSize {
-		w.drain(w.Size()-w.synced >= syncSize)
+	g.reset()
+	if len(w.out) >= writeSize {
+		w.drain(w.syncDue())
 	}
+}
+
+func (w *Writer) syncDue() bool { return w.Size()-w.synced >= syncSize }
+
+// addChunk adds a chunk with its checksum. A large one is written without a copy.
+func (w *Writer) addChunk(stored []byte) {
+	if len(stored) < largeChunk {
+		w.out = append(w.out, stored...)
+		return
+	}
+	if len(w.out) > 0 {
+		w.drain(false)
+	}
+	buffer := w.out
+	w.out = stored
+	w.drain(w.syncDue())
+	w.out = buffer
 }
 
 func (w *Writer) cutPage() {
@@ -253,7 +274,8 @@ func (w *Writer) Abandon() {
 // The caller syncs the directory, and makes no further call.
 func (w *Writer) Finish() (stats Stats, size int64, err error) {
 	w.tally.PlainBytes += int64(w.chunk.size)
-	if w.packNow(); len(w.page) > 0 {
+	w.packNow()
+	if len(w.page) > 0 {
 		w.cutPage()
 	}
 	settings := w.opts.Table.Options.Compression
@@ -278,7 +300,9 @@ func (w *Writer) Finish() (stats Stats, size int64, err error) {
 	if w.err == nil {
 		w.fail(w.store.fs.Rename(w.store.tempPath(w.opts.ID), w.store.Path(w.opts.ID)))
 	}
-	spareBuffers.Put(w.buffers)
+	if max(cap(w.filling.plain), cap(w.packing.plain)) < largeChunk {
+		spareBuffers.Put(w.buffers)
+	}
 	w.buffers = nil
 	return props.Stats, w.written, w.err
 }

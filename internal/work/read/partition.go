@@ -25,7 +25,11 @@ func (r *Reader) switchOff(off shortcut.Set) {
 }
 
 func (r *Reader) caching() sstable.Caching {
-	return sstable.Caching{Chunks: !r.query.Raw && !r.off.Has(shortcut.ChunkCache), Index: r.Version.Table.Options.Caching.Keys}
+	return sstable.Caching{
+		Chunks:  !r.query.Raw && !r.off.Has(shortcut.ChunkCache),
+		Index:   r.Version.Table.Options.Caching.Keys,
+		Crowded: r.sources.usedFiles >= sstable.Crowd,
+	}
 }
 
 // touches reports whether a file may have anything to say about a slice. A head concerns every row.

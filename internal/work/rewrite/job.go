@@ -76,7 +76,7 @@ func (j *job) open(f *tree.File) (*sstable.Iterator, error) {
 		return nil, err
 	}
 	it := new(sstable.Iterator)
-	it.Reset(contents, sstable.Caching{})
+	it.Reset(contents, sstable.Caching{Crowded: len(j.iterators) >= sstable.Crowd})
 	it.SeekPartition(row.Key{Token: math.MinInt64})
 	j.iterators = append(j.iterators, it)
 	return it, nil

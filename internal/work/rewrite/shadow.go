@@ -53,7 +53,7 @@ func (s *shadow) enter(key row.Key) {
 		}
 		if s.iterators[i] == nil {
 			s.iterators[i] = new(sstable.Iterator)
-			s.iterators[i].Reset(contents, sstable.Caching{})
+			s.iterators[i].Reset(contents, sstable.Caching{Crowded: i >= sstable.Crowd})
 		}
 		it := s.iterators[i]
 		it.Aim(key)
