@@ -141,7 +141,8 @@ func frameChecksum(b []byte, at Position) uint32 {
 
 func decodeFrame(b []byte, at Position) (frame, bool) {
 	f := peekFrame(b)
-	f.synced, f.checksum = Position(le.Uint64(b[8:])), le.Uint32(b[16:])
+	f.synced = Position(le.Uint64(b[8:]))
+	f.checksum = le.Uint32(b[16:])
 	known := f.kind == recordFrame || (f.kind == markFrame || f.kind == sealFrame) && f.length == 0
 	return f, known && f.length <= MaxRecordSize && le.Uint32(b) == frameChecksum(b, at)
 }

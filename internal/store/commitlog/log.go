@@ -5,7 +5,7 @@
 // The engine calls [Replay] to read what an earlier run left, then [Open] to
 // start a new segment. Appending only fills a buffer; the callers of
 // [Log.Spill] and [Log.Sync] do the I/O. The package starts no goroutine and
-// has no clock of its own.
+// has no clock of its own. The top-level package commitlog is its public form.
 package commitlog
 
 import (
@@ -42,6 +42,9 @@ type Options struct {
 	SegmentSize int64
 	// Now, if set, is the clock by which Stats.SyncTime is measured.
 	Now func() time.Time
+	// ReleaseInOrder makes each segment's deletion durable before the next, so that a crash leaves
+	// no hole in the log. It is for a caller that does not record where to replay from.
+	ReleaseInOrder bool
 }
 
 // Stats counts a Log's work since it was opened.
@@ -57,6 +60,9 @@ type Log struct {
 	dir         string
 	segmentSize int64
 	now         func() time.Time
+	inOrder     bool          // see Options.ReleaseInOrder
+	first       segmentHeader // of the segment that Open started
+	stopped     chan struct{} // closed when fatalErr is set
 
 	// Locks are taken in the order syncMu, writeMu, mu.
 	syncMu  sync.Mutex // held to sync or close files
@@ -64,15 +70,15 @@ type Log struct {
 	tail    tail
 
 	mu       sync.Mutex // guards the fields below, and is never held during I/O
-	buffer   []byte     // frames not yet handed to tail; a seal stands for a roll
+	buffer   []byte     // frames not yet handed to tail; a seal frame says where a new segment starts
 	segments []segment  // those not released, oldest first
 	group    group
 
 	end, synced atomic.Uint64 // Positions
 	size        atomic.Int64
 	backlog     atomic.Int64          // the buffer's size, in whole spillSizes
-	writeErr    atomic.Pointer[error] // until a write succeeds
-	fatalErr    atomic.Pointer[error] // for good
+	writeErr    atomic.Pointer[error] // a failure that lasts until a write succeeds
+	fatalErr    atomic.Pointer[error] // a permanent failure
 
 	bytesWritten, syncs, syncTime atomic.Int64
 }
@@ -92,7 +98,14 @@ func Open(fsys vfs.FS, dir string, next Position, opts Options) (*Log, error) {
 		return nil, fmt.Errorf("%w: a commit log segment has at most %d bytes, not %d",
 			fault.ErrInvalid, maxSegmentSize, opts.SegmentSize)
 	}
-	l := &Log{fs: fsys, dir: dir, segmentSize: cmp.Or(opts.SegmentSize, defaultSegmentSize), now: opts.Now}
+	l := &Log{
+		fs:          fsys,
+		dir:         dir,
+		segmentSize: cmp.Or(opts.SegmentSize, defaultSegmentSize),
+		now:         opts.Now,
+		inOrder:     opts.ReleaseInOrder,
+		stopped:     make(chan struct{}),
+	}
 	if l.now == nil {
 		l.now = func() time.Time { return time.Time{} }
 	}
@@ -119,6 +132,7 @@ func Open(fsys vfs.FS, dir string, next Position, opts Options) (*Log, error) {
 	if err := errors.Join(l.tail.file.Sync(), fsys.SyncDir(dir)); err != nil {
 		return nil, errors.Join(err, l.tail.file.Close())
 	}
+	l.first = header
 	l.startSegment(header)
 	l.synced.Store(l.end.Load())
 	return l, nil
@@ -160,7 +174,8 @@ func (l *Log) Append(record []byte) (end Position) {
 		return l.End()
 	}
 	if len(l.buffer)+int(size) > cap(l.buffer) {
-		l.buffer = slices.Grow(l.buffer, len(l.buffer)+int(size)) // append's gentler growth makes five times the garbage
+		// A small buffer doubles, since append's gentler growth makes five times the garbage.
+		l.buffer = slices.Grow(l.buffer, int(size)+min(len(l.buffer), maxBacklog))
 	}
 	l.buffer = appendFrame(l.buffer, recordFrame, record)
 	if backlog := int64(len(l.buffer) / spillSize); backlog != l.backlog.Load() {
@@ -203,15 +218,22 @@ func (l *Log) Release(before Position) error {
 		return err
 	}
 	keep := min(before, l.Synced()).Segment()
-	oldest := l.oldest()
-	if oldest >= keep {
+	if l.oldest() >= keep {
 		return nil
 	}
-	for ; oldest < keep; oldest = l.oldest() {
+	for oldest := l.oldest(); oldest < keep; oldest = l.oldest() {
 		if err := l.fs.Remove(segmentPath(l.dir, oldest)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
+		if l.inOrder {
+			if err := l.syncDir(); err != nil {
+				return err
+			}
+		}
 		l.forget(oldest)
+	}
+	if l.inOrder {
+		return nil
 	}
 	return l.syncDir()
 }
@@ -225,7 +247,7 @@ func (l *Log) oldest() uint32 {
 func (l *Log) forget(oldest uint32) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if s := l.segments[0]; s.number == oldest { // or another Release came first
+	if s := l.segments[0]; s.number == oldest { // Otherwise another Release came first.
 		l.size.Add(-s.size)
 		l.segments = l.segments[1:]
 	}
@@ -259,7 +281,9 @@ func (l *Log) fatal() error { return load(&l.fatalErr) }
 
 // fail stops the log for good, and returns the first reason for that.
 func (l *Log) fail(err error) error {
-	l.fatalErr.CompareAndSwap(nil, &err)
+	if l.fatalErr.CompareAndSwap(nil, &err) {
+		close(l.stopped)
+	}
 	return l.fatal()
 }
 
@@ -291,5 +315,8 @@ func (l *Log) Close() error {
 	}
 	err = errors.Join(err, t.file.Close())
 	*t = tail{}
+	l.mu.Lock()
+	l.buffer = nil
+	l.mu.Unlock()
 	return err
 }

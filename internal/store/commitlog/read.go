@@ -12,7 +12,8 @@ import (
 // is the end of a record, a result of End, Synced or Read, or zero for the
 // oldest record kept. The caller must not release what is being read.
 func (l *Log) Read(from Position, visit Visitor) (next Position, err error) {
-	synced, segments := l.Synced(), l.ownSegments()
+	synced := l.Synced()
+	segments := l.ownSegments()
 	if from != 0 && from < segments[0].previous {
 		return from, fmt.Errorf("%w: commit log position %v is released or from before the log was opened", fault.ErrInvalid, from)
 	}
@@ -29,7 +30,8 @@ func (l *Log) Read(from Position, visit Visitor) (next Position, err error) {
 		err = withSegment(l.fs, segmentPath(l.dir, s.number), s.number, func(r *segmentReader) error {
 			r.size = min(r.size, end.offset())
 			stop, err := r.records(next.offset(), visit)
-			if next = position(s.number, stop); err == nil && next < end {
+			next = position(s.number, stop)
+			if err == nil && next < end {
 				return r.damage(stop)
 			}
 			return err
@@ -39,6 +41,35 @@ func (l *Log) Read(from Position, visit Visitor) (next Position, err error) {
 		}
 	}
 	return next, err
+}
+
+// Replay visits the durable records after from, those of earlier runs included. from is zero for
+// the oldest record kept. Appends may go on, but the caller must not release what is being read.
+func (l *Log) Replay(from Position, opts ReplayOptions, visit Visitor) error {
+	oldest := l.oldest()
+	if from != 0 && from.Segment() < oldest {
+		return fmt.Errorf("%w: the segment of commit log position %v has been released or lost", fault.ErrInvalid, from)
+	}
+	// Reading starts with a whole segment, since nothing says that from is the end of a record.
+	first := max(from.Segment(), oldest)
+	later := func(end Position, record []byte) error {
+		if end <= from {
+			return nil
+		}
+		return visit(end, record)
+	}
+	if first < l.first.number {
+		p := &replay{fs: l.fs, opts: opts, visit: later, synced: l.first.previous, live: l.first.number}
+		if err := p.link(l.dir, first, l.first.number); err != nil {
+			return err
+		}
+		if err := p.run(l.dir, 0); err != nil {
+			return err
+		}
+		first = l.first.number
+	}
+	_, err := l.Read(position(first, segmentHeaderSize), later)
+	return err
 }
 
 // ownSegments returns the segments started since Open and not yet released.

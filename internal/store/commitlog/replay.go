@@ -3,7 +3,7 @@ package commitlog
 import (
 	"errors"
 	"io/fs"
-	"slices"
+	"math"
 
 	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/vfs"
@@ -29,7 +29,7 @@ type ReplayOptions struct {
 // and the offset.
 func Replay(fsys vfs.FS, dir string, from Position, opts ReplayOptions, visit Visitor) (next Position, err error) {
 	p := &replay{fs: fsys, opts: opts, visit: visit, synced: from}
-	if err := p.link(dir, from.Segment()); err != nil {
+	if err := p.link(dir, from.Segment(), math.MaxUint32); err != nil {
 		return 0, err
 	}
 	err = p.run(dir, from.Segment())
@@ -66,6 +66,7 @@ type replay struct {
 	opts  ReplayOptions
 	visit Visitor
 	chain []link
+	live  uint32   // a segment that is still being written, at which the replay stops, or zero
 	end   Position // of what has been read
 
 	synced   Position // the log is known to have been durable up to here
@@ -81,13 +82,15 @@ type link struct {
 
 // link finds the segments to read. Each names the place that it follows, which
 // voids any segments between: those were the torn tail of an earlier run.
-func (p *replay) link(dir string, first uint32) error {
+func (p *replay) link(dir string, first, last uint32) error {
 	numbers, err := listSegments(p.fs, dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	start, _ := slices.BinarySearch(numbers, first)
-	for _, number := range numbers[start:] {
+	for _, number := range numbers {
+		if number < first || number > last {
+			continue
+		}
 		name := segmentPath(dir, number)
 		header, err := readHeader(p.fs, name)
 		if err == nil && header.number != number {
@@ -95,7 +98,7 @@ func (p *replay) link(dir string, first uint32) error {
 		}
 		switch {
 		case err == nil:
-			p.chain = slices.DeleteFunc(p.chain, func(l link) bool { return l.number > header.previous.Segment() })
+			p.dropAfter(header.previous.Segment())
 		case errors.Is(err, fault.ErrCorrupt):
 			header = segmentHeader{number: number}
 		default:
@@ -106,6 +109,14 @@ func (p *replay) link(dir string, first uint32) error {
 	return nil
 }
 
+// dropAfter takes the segments that follow the given one off the chain.
+func (p *replay) dropAfter(number uint32) {
+	for len(p.chain) > 0 && p.chain[len(p.chain)-1].number > number {
+		p.chain = p.chain[:len(p.chain)-1]
+	}
+}
+
+// run reads the chain, which must start with the segment first unless that is zero.
 func (p *replay) run(dir string, first uint32) error {
 	missing := func(number uint32) error {
 		return fault.Corrupt(segmentPath(dir, number), 0, "the segment is missing")
@@ -122,12 +133,16 @@ func (p *replay) run(dir string, first uint32) error {
 		if err == nil && l.broken != nil {
 			err = p.broke(i, position(l.number, 0), l.broken)
 		}
+		if l.number == p.live {
+			return err
+		}
 		if err == nil {
 			promised, err = p.segment(i)
 		}
 		if errors.Is(err, errTorn) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -147,12 +162,14 @@ func (p *replay) segment(i int) (promised uint32, err error) {
 	l := p.chain[i]
 	err = withSegment(p.fs, l.name, l.number, func(r *segmentReader) error {
 		// The next segment's header, if we have it, says where this one ends.
-		bounded, limit := p.follows(i+1), int64(0)
+		bounded := p.follows(i + 1)
+		var limit int64
 		if bounded {
 			limit = p.chain[i+1].previous.offset()
 			r.size = min(r.size, limit)
 		}
-		for offset, more := int64(segmentHeaderSize), true; more; {
+		offset := int64(segmentHeaderSize)
+		for more := true; more; {
 			stop, err := r.records(offset, p.visit)
 			p.end = position(l.number, stop)
 			if err != nil || r.err != nil || bounded && stop >= limit {

@@ -1,6 +1,7 @@
 package commitlog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -39,10 +40,8 @@ func withSegment(fsys vfs.FS, name string, number uint32, read func(*segmentRead
 		return err
 	}
 	r := &segmentReader{file: f, name: name, number: number, size: min(size, math.MaxUint32)}
-	if err := read(r); r.err == nil {
-		return err
-	}
-	return r.err
+	err = read(r)
+	return cmp.Or(r.err, err)
 }
 
 // bytes returns n bytes, valid until the next call, if the file has them.
@@ -52,7 +51,8 @@ func (r *segmentReader) bytes(offset, n int64) ([]byte, bool) {
 	}
 	if offset < r.start || offset+n > r.start+int64(len(r.window)) {
 		size := int(min(max(n, readAhead), r.size-offset))
-		r.window, r.start = slices.Grow(r.window[:0], size)[:size], offset
+		r.window = slices.Grow(r.window[:0], size)[:size]
+		r.start = offset
 		if got, err := r.file.ReadAt(r.window, offset); got < size {
 			if errors.Is(err, io.EOF) {
 				err = io.ErrUnexpectedEOF
@@ -137,7 +137,8 @@ func (r *segmentReader) synced(offset int64) (synced Position) {
 		if !ok {
 			return synced
 		}
-		synced, offset = max(synced, f.synced), at+f.size()
+		synced = max(synced, f.synced)
+		offset = at + f.size()
 	}
 }
 

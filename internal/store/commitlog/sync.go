@@ -18,7 +18,7 @@ const (
 type group struct {
 	leading bool
 	round   *round // made by the first to wait for this leader
-	last    *round // that of the leader before
+	last    *round // the previous leader's
 
 	watched chan struct{} // made by the first to await a sync, and closed after the next
 
@@ -42,7 +42,8 @@ func (l *Log) Sync(ctx context.Context, upTo Position) error {
 	upTo = min(upTo, l.End())
 	for l.Synced() < upTo {
 		var err error
-		if r, leads := l.join(); leads {
+		r, leads := l.join()
+		if leads {
 			err = l.lead(upTo, r)
 		} else {
 			err = r.wait(ctx)
@@ -85,10 +86,13 @@ func (r *round) wait(ctx context.Context) error {
 	}
 }
 
+// resign ends the caller's turn as leader, and wakes those who waited for it.
 func (l *Log) resign() {
 	l.mu.Lock()
 	r := l.group.round
-	l.group.leading, l.group.round, l.group.last = false, nil, r
+	l.group.leading = false
+	l.group.round = nil
+	l.group.last = r
 	if l.group.watched != nil {
 		close(l.group.watched)
 		l.group.watched = nil
@@ -110,11 +114,13 @@ func (l *Log) Await(ctx context.Context, upTo Position) error {
 		l.mu.Unlock()
 		if l.Synced() >= upTo {
 			return nil
-		} else if err := l.fatal(); err != nil {
+		}
+		if err := l.fatal(); err != nil {
 			return err
 		}
 		select {
 		case <-watched:
+		case <-l.stopped:
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
@@ -138,7 +144,9 @@ func (l *Log) lead(upTo Position, last *round) error {
 	// Spill can go on writing during the syncs, so writeMu is not held across them.
 	l.writeMu.Lock()
 	err := l.write(l.End())
-	file, written, finished := l.tail.file, l.tail.written, l.tail.finished
+	file := l.tail.file
+	written := l.tail.written
+	finished := l.tail.finished
 	if err == nil && l.group.isInSmallRun(l.Synced(), written) {
 		l.zeroAhead()
 	}
@@ -202,7 +210,8 @@ func (l *Log) seal(finished []finishedSegment) error {
 func (l *Log) mark() {
 	l.writeMu.Lock()
 	defer l.writeMu.Unlock()
-	l.tail.marked = l.writeEmptyFrame(l.tail.file, markFrame, l.tail.written) == nil
+	err := l.writeEmptyFrame(l.tail.file, markFrame, l.tail.written)
+	l.tail.marked = err == nil
 }
 
 func (l *Log) syncFile(f vfs.File) error {

@@ -111,8 +111,10 @@ func (l *Log) swapBuffers() {
 	l.backlog.Store(0)
 }
 
+// consume notes that n pending bytes are written, and lets go of a buffer that a large record grew.
 func (t *tail) consume(n int64) {
-	if t.pending = t.pending[n:]; len(t.pending) == 0 && cap(t.buffer) > maxSpareBuffer {
+	t.pending = t.pending[n:]
+	if len(t.pending) == 0 && cap(t.buffer) > maxSpareBuffer {
 		t.buffer, t.pending = nil, nil
 	}
 }
@@ -120,7 +122,8 @@ func (t *tail) consume(n int64) {
 // writeRecords writes the pending records up to the next roll. Checksums are
 // computed here so that Append does not pay for them.
 func (l *Log) writeRecords() error {
-	t, synced := &l.tail, l.Synced()
+	t := &l.tail
+	synced := l.Synced()
 	var n int64
 	for n < int64(len(t.pending)) {
 		f := peekFrame(t.pending[n:])
@@ -157,7 +160,9 @@ func (l *Log) createSegment(header segmentHeader) error {
 	if err := l.writeAt(f, header.encode(), 0); err != nil {
 		return errors.Join(err, f.Close())
 	}
-	l.tail.file, l.tail.written, l.tail.zeroed = f, position(header.number, segmentHeaderSize), 0
+	l.tail.file = f
+	l.tail.written = position(header.number, segmentHeaderSize)
+	l.tail.zeroed = 0
 	return nil
 }
 
