@@ -123,7 +123,7 @@ func (c *Contents) loadProperties() error {
 	if json.Unmarshal(data, &c.props) != nil || c.props.Chunks <= 0 || int64(c.props.Chunks) > c.size {
 		return c.corrupt(at, "malformed properties")
 	}
-	if c.props.ID != c.reader.id {
+	if c.props.ID != c.reader.id && c.reader.store.lone == "" {
 		return c.corrupt(at, fmt.Sprintf("the file was written as number %d", c.props.ID))
 	}
 	if c.codec, err = c.reader.store.codec(c.props.Codec, c.props.CodecOptions); err != nil {

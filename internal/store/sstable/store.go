@@ -30,6 +30,7 @@ type StoreOptions struct {
 type Store struct {
 	fs      vfs.FS
 	dir     string
+	lone    string // the path of its only file, if it came from NewLoneStore
 	codecs  map[string]compression.Factory
 	cache   cache
 	handles handles
@@ -48,6 +49,9 @@ func (s *Store) limits() row.Limits { return row.LimitsWithout(s.off) }
 
 // Path returns the path of the file with the given id.
 func (s *Store) Path(id uint64) string {
+	if s.lone != "" {
+		return s.lone
+	}
 	return filepath.Join(s.dir, fmt.Sprintf("%08d%s", id, extension))
 }
 
