@@ -22,7 +22,8 @@ func (s *salvage) guessState(ctx context.Context) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	rescued, files := manifest.RescueSchema(s.fs, s.dir), map[uint32]map[uint64]manifest.File{}
+	rescued := manifest.RescueSchema(s.fs, s.dir)
+	files := map[uint32]map[uint64]manifest.File{} // by table
 	s.tables = tablesOf(rescued)
 	for _, name := range names {
 		id, ok := sstable.ParseName(name)
@@ -35,8 +36,8 @@ func (s *salvage) guessState(ctx context.Context) error {
 		}
 		file.Close()
 		def := file.Table
-		if def == nil {
-			s.lose(file.Damage, "all of %s, whose table is unknown", name)
+		if def == nil || def.ID == 0 {
+			s.lose(cmp.Or(file.Damage, errNoDefinition), "all of %s, whose table is unknown", name)
 			continue
 		}
 		if known := s.tables[def.ID]; known == nil || age(def) >= age(known) {
@@ -91,9 +92,10 @@ func addTypes(keyspace *schema.Keyspace, t schema.Type) {
 	for _, element := range t.Elems {
 		addTypes(keyspace, element)
 	}
-	if t.Frozen = false; t.Kind != schema.UDT {
+	if t.Kind != schema.UDT {
 		return
 	}
+	t.Frozen = false
 	i, known := slices.BinarySearchFunc(keyspace.Types, t.Name, func(u schema.Type, name string) int { return cmp.Compare(u.Name, name) })
 	if !known {
 		keyspace.Types = slices.Insert(keyspace.Types, i, t)

@@ -16,6 +16,7 @@ import (
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/internal/tools/inspect"
 	"github.com/ebbdb/ebb/schema"
+	"github.com/ebbdb/ebb/sstable"
 	"github.com/ebbdb/ebb/vfs"
 )
 
@@ -310,4 +311,40 @@ func TestDumpReadsALoneFileAndGoesOnPastDamage(t *testing.T) {
 	if !errors.Is(err, ebb.ErrCorrupt) || strings.Count(out, `"column":"v"`) != 2 || !strings.Contains(out, "after [1,0] through [1,1]") {
 		t.Fatalf("%s, %v", out, err)
 	}
+}
+
+func TestAWideRowIsDumpedOnOneLineAndSalvagedWhole(t *testing.T) {
+	const size = 140_000
+	numbers := ebb.Set("numbers", ebb.Int)
+	f := newFixture(t, append(plainTable(), ebb.Columns(numbers))...)
+	set := make([]int32, size)
+	for i := range set {
+		set[i] = int32(i)
+	}
+	f.write(func(b *ebb.Batch) { b.Insert(f.table, p.Is(1), c.Is(1), numbers.Is(set)) })
+	f.must(f.db.Flush(t.Context()))
+	for _, path := range []string{firstFile, filepath.Join("db", "log", "0000000001.log")} {
+		out, err := f.dump(path)
+		if err != nil || strings.Count(out, "\n") != 2 || strings.Count(out, `"marker"`) != 1 || strings.Count(out, `"path"`) != size {
+			t.Fatalf("%s has %d lines and %d elements: %v", path, strings.Count(out, "\n"), strings.Count(out, `"path"`), err)
+		}
+	}
+	f.must(f.db.Close())
+	equal(t, f.salvage())
+	var row ebb.Row
+	if _, err := f.table.Get(t.Context(), &row, p.Is(1), c.Is(1)); err != nil || !slices.Equal(numbers.Get(&row), set) {
+		t.Fatalf("the copy has %d elements, %v", len(numbers.Get(&row)), err)
+	}
+}
+
+func TestDumpShowsAPlainFileAsKeysAndValues(t *testing.T) {
+	f := &fixture{T: t, fs: vfs.NewMem()}
+	w, err := sstable.Create("plain.sst", &sstable.Options{FS: f.fs})
+	f.must(err)
+	f.must(w.Add(sstable.Entry{Value: []byte("v"), Timestamp: 1}))
+	f.must(w.Add(sstable.Entry{Key: []byte{0xFF}, Timestamp: 2, Deleted: true}))
+	f.must(w.Finish())
+	out, err := f.dump("plain.sst")
+	f.must(err)
+	equal(t, strings.Fields(out), `{"key":"0x","value":"0x76","timestamp":1},`, `{"key":"0xff","timestamp":2,"deleted":true}`, "]}")
 }

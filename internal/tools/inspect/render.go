@@ -1,5 +1,3 @@
-// Package inspect looks into a database's files without opening it, and so works on a damaged one.
-// It never changes them.
 package inspect
 
 import (
@@ -8,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/ebbdb/ebb/cql"
-	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/store/sstable"
 	"github.com/ebbdb/ebb/schema"
 )
@@ -26,8 +23,21 @@ type stampJSON struct {
 	DeletedAt *int64 `json:"deleted_at,omitempty"`
 }
 
+// label names a table or a column, or gives its id if its name is unknown.
+type label struct {
+	name string
+	id   uint32
+}
+
+func (l label) MarshalJSON() ([]byte, error) {
+	if l.name == "" {
+		return json.Marshal(l.id)
+	}
+	return json.Marshal(l.name)
+}
+
 type cellJSON struct {
-	Column  any             `json:"column"` // its name, or else its id
+	Column  label           `json:"column"`
 	Dropped bool            `json:"dropped,omitempty"`
 	Path    json.RawMessage `json:"path,omitempty"`
 	Value   json.RawMessage `json:"value,omitempty"`
@@ -40,7 +50,8 @@ type placeJSON struct {
 	Past       bool              `json:"past,omitempty"` // it lies after all rows with this prefix
 }
 
-type entryJSON struct {
+// rowJSON is all of a row, or of a partition's head, but its cells.
+type rowJSON struct {
 	placeJSON
 	Token       int64      `json:"token"`
 	Head        bool       `json:"head,omitempty"`
@@ -48,20 +59,6 @@ type entryJSON struct {
 	Deletion    *stampJSON `json:"deletion,omitempty"`
 	RangeEnds   *stampJSON `json:"range_deletion_ends,omitempty"`
 	RangeStarts *stampJSON `json:"range_deletion_starts,omitempty"`
-	Cells       []cellJSON `json:"cells,omitempty"`
-}
-
-func renderStamp(s row.Stamp) *stampJSON {
-	out := &stampJSON{Timestamp: s.Timestamp, TTL: s.TTL, Expired: s.Kind == row.Expired}
-	switch {
-	case s.Kind == row.None:
-		return nil
-	case s.Kind == row.Tombstone:
-		out.DeletedAt = &s.Expiry
-	case s.Mortal():
-		out.ExpiresAt = &s.Expiry
-	}
-	return out
 }
 
 func hexadecimal(b []byte) json.RawMessage { return fmt.Appendf(nil, `"0x%x"`, b) }
@@ -76,20 +73,6 @@ func renderValue(t *schema.Type, value []byte) json.RawMessage {
 	return cql.AppendJSON(nil, t, value)
 }
 
-func (r renderer) entry(e sstable.Entry) entryJSON {
-	out := entryJSON{
-		placeJSON: r.place(e.Partition.Bytes, e.Row.Key), Token: e.Partition.Token, Head: e.IsHead,
-		Marker: renderStamp(e.Row.Marker), Deletion: renderStamp(e.Row.Deletion),
-	}
-	if e.Row.Before != e.Row.After {
-		out.RangeEnds, out.RangeStarts = renderStamp(e.Row.Before), renderStamp(e.Row.After)
-	}
-	for i := range e.Row.Cells {
-		out.Cells = append(out.Cells, r.cell(&e.Row.Cells[i]))
-	}
-	return out
-}
-
 func (r renderer) place(partition, clustering []byte) placeJSON {
 	out := placeJSON{Partition: r.partition(partition)}
 	for i := 0; r.table != nil && i < len(r.table.Clustering()) && len(clustering) > 0; i++ {
@@ -98,9 +81,11 @@ func (r renderer) place(partition, clustering []byte) placeJSON {
 		if err != nil {
 			break
 		}
-		out.Clustering, clustering = append(out.Clustering, renderValue(&c.Type, value)), rest
+		out.Clustering = append(out.Clustering, renderValue(&c.Type, value))
+		clustering = rest
 	}
-	if out.Past = len(clustering) == 1; len(clustering) > 1 {
+	out.Past = len(clustering) == 1
+	if len(clustering) > 1 {
 		out.Clustering = append(out.Clustering, hexadecimal(clustering))
 	}
 	return out
@@ -124,7 +109,8 @@ func (r renderer) partition(key []byte) (values []json.RawMessage) {
 		if end >= len(key) {
 			return unexplained
 		}
-		values, key = append(values, renderValue(&columns[i].Type, key[2:end])), key[end+1:]
+		values = append(values, renderValue(&columns[i].Type, key[2:end]))
+		key = key[end+1:]
 	}
 	return values
 }
@@ -142,20 +128,23 @@ func (r renderer) column(id uint32) (c *schema.Column, dropped bool) {
 	return nil, false
 }
 
-func (r renderer) cell(c *row.Cell) cellJSON {
-	out := cellJSON{Column: c.Column, stampJSON: renderStamp(c.Stamp)}
+func (r renderer) cell(id uint32, path, value []byte, live bool, stamp *stampJSON) cellJSON {
+	out := cellJSON{Column: label{id: id}, stampJSON: stamp}
 	var valueType *schema.Type
-	if len(c.Path) > 0 {
-		out.Path = hexadecimal(c.Path)
+	if len(path) > 0 {
+		out.Path = hexadecimal(path)
 	}
-	if column, dropped := r.column(c.Column); column != nil {
-		out.Column, out.Dropped, valueType = column.Name, dropped, &column.Type
-		if len(c.Path) > 0 {
-			out.Path, valueType = element(valueType, c.Path)
+	if column, dropped := r.column(id); column != nil {
+		out.Column.name = column.Name
+		out.Dropped = dropped
+		valueType = &column.Type
+		if len(path) > 0 {
+			out.Path, valueType = element(valueType, path)
 		}
 	}
-	if isSetElement := len(c.Path) > 0 && valueType == nil && len(c.Value) == 0; c.Kind == row.Live && !isSetElement {
-		out.Value = renderValue(valueType, c.Value)
+	isSetElement := len(path) > 0 && valueType == nil && len(value) == 0
+	if live && !isSetElement {
+		out.Value = renderValue(valueType, value)
 	}
 	return out
 }
@@ -179,20 +168,27 @@ func element(t *schema.Type, path []byte) (key json.RawMessage, valueType *schem
 	return key, nil
 }
 
-// gap says in words which rows a gap took.
-func (r renderer) gap(g sstable.Gap) string {
-	from, to := "from the start of the file", "to the end of the file"
-	if g.After != nil {
-		from = "after " + r.words(g.After)
+// place is a position in a file's order.
+type place = sstable.Place
+
+// gap says in words which rows lie after one place and through another. nil stands for an end of the file.
+func (r renderer) gap(after, through *place) string {
+	from := "from the start of the file"
+	if after != nil {
+		from = "after " + r.words(after)
 	}
-	if g.Through != nil {
-		to = "through " + r.words(g.Through)
+	to := "to the end of the file"
+	if through != nil {
+		to = "through " + r.words(through)
 	}
 	return fmt.Sprintf("the rows %s %s, in token order", from, to)
 }
 
-func (r renderer) words(p *sstable.Place) string {
-	place := r.place(p.Partition, p.Clustering)
-	key, _ := json.Marshal(append(place.Partition, place.Clustering...)) // each is valid JSON
+func (r renderer) words(p *place) string {
+	if len(p.Partition) == 0 { // The file is a plain one.
+		return string(hexadecimal(p.Clustering))
+	}
+	at := r.place(p.Partition, p.Clustering)
+	key, _ := json.Marshal(append(at.Partition, at.Clustering...)) // Each is valid JSON.
 	return string(key)
 }

@@ -24,8 +24,8 @@ import (
 // Report says what a salvage copied, and what it could not.
 type Report struct {
 	Tables, Files int
-	Rows          int64 // stored versions, from SSTables
-	Writes        int64 // from the commit log
+	Rows          int64 // copied from SSTables; each stored version of a row counts
+	Writes        int64 // copied from the commit log
 	Losses        []Loss
 	Mended        []error // damage that cost no data
 }
@@ -49,7 +49,7 @@ func Salvage(ctx context.Context, fsys vfs.FS, dir, dest string) (*Report, error
 	if !slices.Contains(names, manifest.JournalName) && !slices.Contains(names, manifest.TablesDir) {
 		return nil, fmt.Errorf("%w: there is no database in %s", fault.ErrInvalid, dir)
 	}
-	if slices.Contains(names, manifest.LockName) { // else locking would create it
+	if slices.Contains(names, manifest.LockName) { // Otherwise locking would create it.
 		lock, err := fsys.Lock(filepath.Join(dir, manifest.LockName), true)
 		if err != nil {
 			return nil, fmt.Errorf("the database must be closed: %w", err)
@@ -71,9 +71,11 @@ func Salvage(ctx context.Context, fsys vfs.FS, dir, dest string) (*Report, error
 }
 
 func checkDestination(fsys vfs.FS, dir, dest string) error {
-	if names, err := fsys.List(dest); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	names, err := fsys.List(dest)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
-	} else if len(names) > 0 {
+	}
+	if len(names) > 0 {
 		return fmt.Errorf("%w: %s is not empty", fault.ErrInvalid, dest)
 	}
 	outer, outerErr := filepath.Abs(dir)
@@ -105,8 +107,10 @@ func (s *salvage) survey(ctx context.Context) error {
 	m, err := manifest.Load(s.fs, s.dir)
 	if errors.Is(err, fault.ErrVersion) {
 		return err
-	} else if err == nil {
-		s.state, s.tables = m.State, tablesOf(m.Schema)
+	}
+	if err == nil {
+		s.state = m.State
+		s.tables = tablesOf(m.Schema)
 		return nil
 	}
 	s.lose(err, "the manifest, and with it perhaps empty tables and the latest changes of schema; "+
@@ -126,16 +130,19 @@ func (s *salvage) copyFiles(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if t.Files[record.ID] = record; rows == 0 {
+			t.Files[record.ID] = record
+			if rows == 0 {
 				delete(t.Files, record.ID)
 			}
 		}
-		s.report.Tables, s.report.Files = s.report.Tables+1, s.report.Files+len(t.Files)
+		s.report.Tables++
+		s.report.Files += len(t.Files)
 	}
 	return s.to.Sync()
 }
 
-// copyFile updates a record to describe the copy, and returns how many entries that has.
+// copyFile copies what is readable of an SSTable, a piece at a time if a row is large. It updates
+// the file's record in the manifest to describe the copy, and returns how many entries that has.
 func (s *salvage) copyFile(ctx context.Context, table *schema.Table, record *manifest.File) (entries int, err error) {
 	file, err := s.from.OpenRemains(ctx, s.from.Path(record.ID), table)
 	if err != nil {
@@ -151,7 +158,8 @@ func (s *salvage) copyFile(ctx context.Context, table *schema.Table, record *man
 	var partition []byte
 	losses := len(s.report.Losses)
 	err = file.Walk(ctx, func(e sstable.Entry) error {
-		if entries++; entries == 1 || !slices.Equal(partition, e.Partition.Bytes) {
+		entries++
+		if entries == 1 || !slices.Equal(partition, e.Partition.Bytes) {
 			partition = append(partition[:0], e.Partition.Bytes...)
 			w.StartPartition(e.Partition)
 		}
@@ -162,7 +170,7 @@ func (s *salvage) copyFile(ctx context.Context, table *schema.Table, record *man
 		}
 		return w.Err()
 	}, func(g sstable.Gap) error {
-		s.lose(g.Cause, "of %s, %s", table, renderer{table}.gap(g))
+		s.lose(g.Cause, "of %s, %s", table, renderer{table}.gap(g.After, g.Through))
 		return nil
 	})
 	if losses == len(s.report.Losses) && file.Damage != nil {
@@ -173,7 +181,8 @@ func (s *salvage) copyFile(ctx context.Context, table *schema.Table, record *man
 		return 0, err
 	}
 	record.Stats, record.Bytes, err = w.Finish()
-	if s.report.Rows += record.Stats.Rows; s.guessed {
+	s.report.Rows += record.Stats.Rows
+	if s.guessed {
 		// Any file may hide any other's values, until a purge has looked.
 		record.Hides = purge.DeletionsOf(record.Stats.Summary)
 		record.Hidden = purge.Flag{By: purge.AnyStamp, At: record.Created}
@@ -194,14 +203,15 @@ func (s *salvage) copyLog(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	start, orphans := log.End(), map[string]int{}
+	start := log.End()
+	orphans := map[string]int{}
 	var b, kept batch.Batch
 	skip := commitlog.ReplayOptions{SkipDamage: func(loss error) {
 		s.lose(loss, "the commit log's records from there to the next whole one")
 	}}
 	_, err = commitlog.Replay(s.fs, dir, s.state.LogStart, skip, func(end commitlog.Position, record []byte) error {
 		if err := b.Load(record); err != nil {
-			s.lose(malformedRecord(dir, end, err), "a record of the commit log")
+			s.lose(malformedRecord(dir, uint64(end), err), "a record of the commit log")
 			return nil
 		}
 		if s.guessed {
@@ -231,7 +241,9 @@ func (s *salvage) restart(start, end commitlog.Position) {
 	s.state.LogStart = start
 	for _, id := range slices.Sorted(maps.Keys(s.tables)) {
 		t := s.state.Tables[id]
-		if t.Flushed, t.Feed = 0, (manifest.Feed{Acknowledged: end}); s.tables[id].Options.CDC {
+		t.Flushed = 0
+		t.Feed = manifest.Feed{Acknowledged: end}
+		if s.tables[id].Options.CDC {
 			s.lose(errFeed, "any unacknowledged entries in the change feed of %s, though not the rows that they wrote", s.tables[id])
 		}
 	}
@@ -247,10 +259,11 @@ func (s *salvage) findOrphans(b *batch.Batch, orphans map[string]int) {
 			orphans[fmt.Sprint("table number ", m.Table)]++
 			continue
 		}
-		if m.Kind == batch.Range || !written.Decode(m.Body, m.Base) {
+		if m.Kind == batch.Range || !written.DecodeUpTo(row.MaxCells, m.Body, m.Base) {
 			continue
 		}
-		for _, c := range written.Cells {
+		cells := written.OpenCells()
+		for c := cells.Next(); c != nil; c = cells.Next() {
 			if column, _ := (renderer{table}).column(c.Column); column == nil {
 				orphans[fmt.Sprintf("column number %d of %s", c.Column, table)]++
 				table.LastColumnID = max(table.LastColumnID, c.Column) // so that no new column shows them
