@@ -4,8 +4,10 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/testkit/faultfs"
 	"github.com/ebbdb/ebb/internal/work/schedule"
 	"github.com/ebbdb/ebb/vfs"
@@ -15,9 +17,12 @@ const dbDir = "db"
 
 func (w *world) open() {
 	w.fs = faultfs.New(w.disk, w.beforeOperation)
-	w.driver = &schedule.Driver{FS: w.fs}
+	// A run goes on in files that were written with other shortcuts.
+	w.off = pick(w, 0, 0, shortcut.All, shortcut.Set(w.random.Uint32())&shortcut.All)
+	w.logf("open without %v", w.off)
+	w.driver = &schedule.Driver{FS: w.fs, Off: w.off}
 	for {
-		db, err := ebb.Open(dbDir, append(w.options, ebb.WithFS(w.driver))...)
+		db, err := ebb.Open(dbDir, append(w.options, ebb.WithFS(w.driver), ebb.WithClock(w.clock))...)
 		if w.db = db; err == nil {
 			return
 		}
@@ -67,7 +72,9 @@ func (w *world) checkCrash(image *vfs.Mem, again bool) {
 		}
 		return nil
 	})
-	db, err := ebb.Open(dbDir, append(w.options, ebb.WithFS(&schedule.Driver{FS: fs}))...)
+	// A crash may lose the latest time that the engine saw, so the clock is right again.
+	clock := ebb.WithClock(func() time.Time { return w.now })
+	db, err := ebb.Open(dbDir, append(w.options, ebb.WithFS(&schedule.Driver{FS: fs}), clock)...)
 	w.must(err)
 	w.checkNoStrays(db, image)
 	w.checkRecovered(db)
@@ -206,6 +213,8 @@ func (w *world) restart(how int) {
 	}
 	if err := w.db.Close(); how == 0 && err == nil {
 		w.synced, w.flushed = w.event, w.event
+	} else {
+		w.behind = 0
 	}
 	if how == 2 {
 		w.disk = w.image(w.disk)

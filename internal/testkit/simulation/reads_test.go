@@ -14,9 +14,10 @@ import (
 
 // tokenOrder is the partitions in the order of their tokens.
 var tokenOrder = slices.SortedFunc(slices.Values([]int{0, 1, 2, 3, 4}), func(a, b int) int {
-	token := func(p int) int64 { return schema.Token(binary.BigEndian.AppendUint32(nil, uint32(p))) }
-	return cmp.Compare(token(a), token(b))
+	return cmp.Compare(tokenOf(a), tokenOf(b))
 })
+
+func tokenOf(p int) int64 { return schema.Token(binary.BigEndian.AppendUint32(nil, uint32(p))) }
 
 func resultOf(r *ebb.Row, def *schema.Table) result {
 	out := result{p: int(colP.Get(r)), c1: staticRow}
@@ -44,8 +45,11 @@ func resultOf(r *ebb.Row, def *schema.Table) result {
 }
 
 // rows runs a query, whole or in pages.
-func (w *world) rows(q ebb.Query, def *schema.Table) (rows []result) {
-	page := pick(w, 1000, 1000, 1, 7)
+func (w *world) rows(q ebb.Query, def *schema.Table) []result {
+	return w.pages(q, def, pick(w, 1000, 1000, 1, 7))
+}
+
+func (w *world) pages(q ebb.Query, def *schema.Table, page int) (rows []result) {
 	w.withoutFaults(func() {
 		var position []byte
 		for n := page; n == page; {

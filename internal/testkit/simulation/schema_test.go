@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -34,10 +35,10 @@ func (w *world) ledger(db *ebb.DB) int {
 // settings returns random options, and what they mean to the model.
 func (w *world) settings() (ebb.TableOption, func(*modelTable)) {
 	o := schema.DefaultOptions()
-	o.DefaultTTL, o.GCGrace = pick[int64](w, 0, 0, 5, 20), pick[int64](w, 0, 3, 15, 60)
-	o.BloomFPChance, o.Caching.Keys = pick(w, 0.001, 0.3, 1), !w.oneIn(4)
-	o.Caching.RowsPerPartition = pick(w, 0, 0, 3, schema.AllRows)
-	o.Compression = schema.Compression{ChunkKB: pick(w, 1, 1, 4)}
+	o.DefaultTTL, o.GCGrace = pick[int64](w, 0, 0, 0, 1, 5, 20, schema.MaxTTL), pick[int64](w, 0, 0, 3, 15, 60, math.MaxInt32)
+	o.BloomFPChance, o.Caching.Keys = pick(w, 0.00007, 0.3, 1), !w.oneIn(4)
+	o.Caching.RowsPerPartition = pick(w, 0, 0, 0, 1, 3, math.MaxInt32, schema.AllRows)
+	o.Compression = schema.Compression{ChunkKB: pick(w, 1, 1, 1, 4, schema.MaxChunkKB)}
 	if !w.plain {
 		o.Compression.Class = pick(w, "LZ4Compressor", "SnappyCompressor", "ZstdCompressor", "DeflateCompressor", "NoopCompressor")
 	}

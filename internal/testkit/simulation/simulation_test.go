@@ -4,14 +4,17 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/compaction"
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/testkit/faultfs"
 	"github.com/ebbdb/ebb/internal/testkit/hostile"
 	"github.com/ebbdb/ebb/internal/work/schedule"
@@ -20,19 +23,17 @@ import (
 )
 
 var (
-	simSeed  = flag.Uint64("sim.seed", 1, "the first seed of the simulation")
-	simRuns  = flag.Int("sim.runs", 60, "how many seeds the simulation runs")
-	simTime  = flag.Duration("sim.time", 0, "run the simulation for this long instead")
-	simRare  = flag.Bool("sim.rare-crashes", false, "try crashes rarely, which leaves the time for more operations")
-	simSteps = flag.Int("sim.steps", 300, "how many steps each run of the simulation takes")
+	simSeed   = flag.Uint64("sim.seed", 1, "the first seed of the simulation")
+	simRuns   = flag.Int("sim.runs", 60, "how many seeds the simulation runs")
+	simTime   = flag.Duration("sim.time", 0, "run each seeded test for this long instead")
+	simRare   = flag.Bool("sim.rare-crashes", false, "try crashes rarely, which leaves the time for more operations")
+	simShrink = flag.Duration("sim.shrink", 20*time.Second, "how long to look for a shorter history that also fails")
+	simSteps  = flag.Int("sim.steps", 300, "how many steps each run of the simulation takes")
 )
 
 func TestSimulation(t *testing.T) {
 	var total totals
-	end := time.Now().Add(*simTime)
-	for n := 0; *simTime == 0 && n < *simRuns || time.Now().Before(end); n++ {
-		checkSeed(t, *simSeed+uint64(n), nil, &total)
-	}
+	eachSeed(*simRuns, func(seed uint64) { simulate(t, seed, nil, &total) })
 	t.Logf("%+v", total)
 	if *simTime == 0 && *simRuns >= 30 && min(total.CrashPoints, total.Faults, total.Compactions, total.Purges, total.Dropped) == 0 {
 		t.Error("the simulation no longer reaches everything")
@@ -53,7 +54,7 @@ func TestSimulationWithStrategiesOutOfProcess(t *testing.T) {
 		t.Fatalf("the plugins offer %v: %v", host.Strategies(), host.Problems())
 	}
 	for seed := range uint64(4) {
-		checkSeed(t, 1000+seed, host.Strategies(), new(totals))
+		simulate(t, 1000+seed, host.Strategies(), new(totals))
 	}
 }
 
@@ -61,36 +62,57 @@ type totals struct {
 	Runs, Operations, CrashPoints, Faults, Compactions, Purges, Dropped int64
 }
 
-// checkSeed runs one seed. If it fails, it looks for the fewest steps that still do.
-func checkSeed(t *testing.T, seed uint64, strategies map[string]compaction.Strategy, total *totals) {
+// eachSeed calls check with a number of seeds, or with as many as there is time for.
+func eachSeed(runs int, check func(seed uint64)) {
+	end := time.Now().Add(*simTime)
+	for n := 0; *simTime == 0 && n < runs || time.Now().Before(end); n++ {
+		check(*simSeed + uint64(n))
+	}
+}
+
+func simulate(t *testing.T, seed uint64, strategies map[string]compaction.Strategy, total *totals) {
 	t.Helper()
-	random, steps := rand.New(rand.NewPCG(seed, 0)), make([]uint64, *simSteps)
+	checkSeed(t, seed, *simSteps, func(steps []uint64) string {
+		return attempt(seed, total, func(w *world) {
+			w.configure(seed, strategies)
+			w.eachStep(steps, w.step)
+			w.finish()
+		})
+	})
+}
+
+// checkSeed runs the n steps of one seed. If they fail, it looks for the fewest that still do.
+func checkSeed(t *testing.T, seed uint64, n int, run func(steps []uint64) (failure string)) {
+	t.Helper()
+	random, steps := rand.New(rand.NewPCG(seed, 0)), make([]uint64, n)
 	for i := range steps {
 		steps[i] = random.Uint64()
 	}
-	if run(seed, steps, strategies, total) == "" {
+	failure := run(steps)
+	if failure == "" {
 		return
 	}
-	failure := run(seed, steps, strategies, total)
-	for size, end := len(steps)/2, time.Now().Add(20*time.Second); size > 0; size /= 2 {
+	for size, end := len(steps)/2, time.Now().Add(*simShrink); size > 0; size /= 2 {
 		for at := 0; at < len(steps) && time.Now().Before(end); {
 			fewer := slices.Delete(slices.Clone(steps), at, min(at+size, len(steps)))
-			if again := run(seed, fewer, strategies, total); again != "" {
+			if again := run(fewer); again != "" {
 				steps, failure = fewer, again
 			} else {
 				at += size
 			}
 		}
 	}
-	t.Fatalf("replay with -sim.seed=%d -sim.runs=1; shrunk to %d steps:\n%s", seed, len(steps), failure)
+	t.Fatalf("replay with -run '%s$' -sim.seed=%d; shrunk to %d steps:\n%s", t.Name(), seed, len(steps), failure)
 }
 
 // world is one run.
 type world struct {
 	*totals
 	ctx     context.Context
-	random  *rand.Rand // of the current step
-	now     time.Time
+	random  *rand.Rand    // of the current step
+	now     time.Time     // the latest that the clock has said
+	behind  time.Duration // how far it has been set back from that
+	off     shortcut.Set  // the shortcuts that are switched off
 	options []ebb.Option
 	classes []string
 	plain   bool // no table is compressed, so values can be found in the files
@@ -134,8 +156,8 @@ func (w *world) oneIn(n int) bool { return w.random.IntN(n) == 0 }
 
 func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
 
-// run returns the history of a run that fails, or "".
-func run(seed uint64, steps []uint64, strategies map[string]compaction.Strategy, total *totals) (failure string) {
+// attempt runs a test in a new world, and returns its history if it fails, or "".
+func attempt(seed uint64, total *totals, test func(*world)) (failure string) {
 	w := &world{
 		totals: total, ctx: context.Background(), random: rand.New(rand.NewPCG(seed, 1)),
 		now: time.Unix(1_800_000_000, 0), disk: vfs.NewMem(),
@@ -146,20 +168,36 @@ func run(seed uint64, steps []uint64, strategies map[string]compaction.Strategy,
 			if !ok {
 				panic(fmt.Sprintf("seed %d: %v", seed, r))
 			}
-			for _, line := range w.history {
-				failure += line + "\n"
-			}
-			failure += string(message)
+			failure = strings.Join(append(w.history, string(message)), "\n")
 		}
 	}()
-	w.configure(seed, strategies)
 	w.Runs++
-	for _, step := range steps {
-		w.random = rand.New(rand.NewPCG(step, 2))
-		w.step()
-	}
-	w.finish()
+	test(w)
 	return ""
+}
+
+// eachStep gives each step its own random numbers, so that leaving one out changes the others little.
+func (w *world) eachStep(steps []uint64, step func()) {
+	for _, seed := range steps {
+		w.random = rand.New(rand.NewPCG(seed, 2))
+		step()
+	}
+}
+
+func (w *world) clock() time.Time { return w.now.Add(-w.behind) }
+
+// setClockBack makes the clock run behind, or puts it right. The engine's time must not fall meanwhile.
+func (w *world) setClockBack() {
+	w.behind = 0
+	w.db.Metrics() // the engine reads the clock
+	w.behind = pick(w, 0, time.Second, time.Minute, 400*24*time.Hour)
+	w.logf("the clock is %v behind", w.behind)
+}
+
+// advance moves the clock on, and puts it right.
+func (w *world) advance(d time.Duration) {
+	w.now = w.now.Add(d)
+	w.behind = 0
 }
 
 func (w *world) configure(seed uint64, strategies map[string]compaction.Strategy) {
@@ -177,16 +215,17 @@ func (w *world) configure(seed uint64, strategies map[string]compaction.Strategy
 		w.crashOdds *= 100
 	}
 	w.options = []ebb.Option{
-		ebb.WithClock(func() time.Time { return w.now }), ebb.WithStrategies(strategies),
-		ebb.WithMemtableBudget(pick[int64](w, 8<<10, 32<<10, 1<<20)), ebb.WithLogLimit(pick[int64](w, 8<<10, 64<<10, 1<<20)),
-		ebb.WithCacheSize(pick[int64](w, 0, 16<<10, 1<<20)), ebb.WithOpenFiles(pick(w, 20, 100)),
+		ebb.WithStrategies(strategies),
+		ebb.WithMemtableBudget(pick[int64](w, 4<<10, 8<<10, 32<<10, 1<<20, 4<<30)),
+		ebb.WithLogLimit(pick[int64](w, 4<<10, 8<<10, 64<<10, 1<<20)),
+		ebb.WithCacheSize(pick[int64](w, 0, 1, 16<<10, 16<<10, 1<<20, math.MaxInt64)), ebb.WithOpenFiles(pick(w, 20, 100)),
 	}
 	w.open()
 	w.createLedger()
 	for _, name := range []string{"logged.a", "logged.b", "unlogged.c"} {
 		w.tables = append(w.tables, modelTable{
 			name: name, durable: name != "unlogged.c", desc: [2]bool{w.oneIn(2), w.oneIn(2)},
-			within: pick[int64](w, 1, 8, 40, 1000), removed: map[string]int64{},
+			within: pick[int64](w, 1, 8, 8, 40, 40, 1000, math.MaxInt32), removed: map[string]int64{},
 		})
 	}
 	for i := range w.tables {
@@ -203,9 +242,11 @@ func (w *world) step() {
 		w.write()
 	case n < 60:
 		w.query()
-	case n < 70:
-		w.now = w.now.Add(time.Duration(pick(w, 1, 1, 2, 5, 20)) * time.Second)
+	case n < 68:
+		w.advance(time.Duration(pick(w, 1, 1, 2, 5, 20)) * time.Second)
 		w.logf("the clock moves")
+	case n < 70:
+		w.setClockBack()
 	case n < 78:
 		w.flush()
 	case n < 88:
@@ -227,10 +268,15 @@ func (w *world) step() {
 // finish waits until all that can die has, and sees that it is gone.
 func (w *world) finish() {
 	w.settle()
-	for range 2 {
-		w.now = w.now.Add(2000 * time.Second)
+	for _, seconds := range []time.Duration{2000, 2 * math.MaxInt32} {
+		w.advance(seconds * time.Second)
 		w.settle()
 	}
+	w.closeEmptied()
+}
+
+// closeEmptied closes a database in which all that can die is past its deadline.
+func (w *world) closeEmptied() {
 	for _, table := range w.db.Metrics().Tables {
 		for _, f := range table.Files {
 			if f.Tombstones > 0 || !f.FirstExpiry.IsZero() {

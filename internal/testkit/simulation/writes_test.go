@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/schema"
 )
 
 const (
@@ -45,7 +46,7 @@ func (w *world) newValue() string {
 
 // write commits a batch. It also updates the ledger, which so says how many batches a crash kept.
 func (w *world) write() {
-	w.now = w.now.Add(10 * time.Microsecond) // the generated timestamp is then the clock's
+	w.now = w.now.Add(10 * time.Microsecond) // the generated timestamp is then the clock's, unless that is behind
 	w.event++
 	b := w.db.NewBatch()
 	b.Insert(w.table(w.db, "logged.ledger"), colP.Is(0), colLast.Is(int32(w.event)))
@@ -105,7 +106,10 @@ func (w *world) fill(b *ebb.Batch, t *modelTable) {
 			}
 			t.facts = append(t.facts, f)
 		}
-		write(w.table(w.db, t.name), values...).TTL(time.Duration(f.ttl) * time.Second)
+		run := write(w.table(w.db, t.name), values...).TTL(time.Duration(f.ttl) * time.Second)
+		if w.behind > 0 {
+			run.Timestamp(f.timestamp)
+		}
 	}
 }
 
@@ -129,8 +133,8 @@ func (w *world) mutate(b *ebb.Batch, t *modelTable) {
 	} else {
 		write = w.writeCells(b, t, base)
 	}
-	if backdated {
-		write.Timestamp(old)
+	if backdated || w.behind > 0 {
+		write.Timestamp(base.timestamp)
 	}
 	for _, f := range t.facts[before:] {
 		w.logf("  %s %v %.9s timestamp %d ttl %d tombstone %v", t.name, f.place, f.value, f.timestamp%1e9, f.ttl, f.tombstone)
@@ -172,7 +176,7 @@ func bound(column, n, kind int) ebb.Value {
 }
 
 func (w *world) writeCells(b *ebb.Batch, t *modelTable, base fact) ebb.Write {
-	verb, ttl := pick(w, "insert", "insert", "update", "update", "delete"), pick[int64](w, -1, -1, 0, 1, 3, 10, 30)
+	verb, ttl := pick(w, "insert", "insert", "update", "update", "delete"), pick[int64](w, -1, -1, -1, 0, 1, 3, 10, 10, 30, 30, schema.MaxTTL)
 	if base.ttl = ttl; ttl < 0 {
 		base.ttl = t.defaultTTL
 	}
@@ -262,7 +266,7 @@ func (w *world) background() {
 				if n := w.random.IntN(4); lane != 0 && n < 3 {
 					[]func(){w.write, w.write, w.flush}[n]()
 				} else {
-					w.now = w.now.Add(time.Duration(w.random.IntN(20)) * time.Second)
+					w.advance(time.Duration(w.random.IntN(20)) * time.Second)
 					w.stepLane(pick(w, slices.DeleteFunc([]int{1, 2, 3}, func(l int) bool { return l == lane })...))
 				}
 			}
