@@ -27,7 +27,7 @@ type Reader struct {
 	damage   error           // why contents is nil
 
 	// These are set only with Options.SkipDamage.
-	remains    *store.Remains
+	damaged    *store.Damaged
 	skipDamage func(after, through *Entry, cause error)
 }
 
@@ -56,7 +56,7 @@ func Open(ctx context.Context, path string, opts *Options) (*Reader, error) {
 	if opts.SkipDamage == nil {
 		err = r.loadSound()
 	} else {
-		err = r.loadRemains(ctx)
+		err = r.loadDamaged(ctx)
 	}
 	if err != nil {
 		files.Close()
@@ -77,12 +77,12 @@ func (r *Reader) loadSound() error {
 	return nil
 }
 
-func (r *Reader) loadRemains(ctx context.Context) (err error) {
-	r.remains, err = r.store.OpenRemains(ctx, r.store.Path(fileID), nil)
+func (r *Reader) loadDamaged(ctx context.Context) (err error) {
+	r.damaged, err = r.store.OpenDamaged(ctx, r.store.Path(fileID), nil)
 	if err != nil {
 		return err
 	}
-	r.describe(r.remains.Table, r.remains.Stats)
+	r.describe(r.damaged.Table, r.damaged.Stats)
 	return ctx.Err()
 }
 

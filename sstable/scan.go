@@ -68,7 +68,7 @@ func (s *scan) run(keys Range) error {
 		return err
 	}
 	switch {
-	case r.remains != nil && keys.isZero():
+	case r.damaged != nil && keys.isZero():
 		return s.remains()
 	case r.damage != nil:
 		return r.damage
@@ -229,8 +229,8 @@ func (s *scan) cell(e Entry, c *row.Cell) error {
 // remains emits all that can be read of a file that may be damaged.
 func (s *scan) remains() error {
 	r := s.reader
-	damage := r.remains.Damage
-	err := r.remains.Walk(s.ctx, s.survivor, func(g store.Gap) error {
+	damage := r.damaged.Damage
+	err := r.damaged.Walk(s.ctx, s.survivor, func(g store.Gap) error {
 		// A read that Close cut short is no damage.
 		if err := s.interruption(); err != nil {
 			return err

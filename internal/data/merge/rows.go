@@ -42,7 +42,10 @@ type input struct {
 func (m *Rows) Reset(s row.Slice) {
 	m.slice, m.deletion = s, row.Stamp{}
 	m.inputs, m.queue, m.taken = m.inputs[:0], m.queue[:0], m.taken[:0]
-	m.open, m.reopen, m.ranged, m.err = row.Stamp{}, false, false, nil
+	m.open = row.Stamp{}
+	m.reopen = false
+	m.ranged = false
+	m.err = nil
 	// The path for range deletions is the general one, and takes no shortcut.
 	m.ranged = m.off.Has(shortcut.PassThrough)
 	m.order.started = false
@@ -118,7 +121,8 @@ func (m *Rows) NextBlock(span *row.Span) *row.Block {
 	if len(m.taken) != 1 || m.ranged || m.deletion.Kind != row.None {
 		return nil
 	}
-	if span.Slice, span.Rivalled = m.slice, len(m.queue) > 0; span.Rivalled {
+	span.Slice, span.Rivalled = m.slice, len(m.queue) > 0
+	if span.Rivalled {
 		span.Rival = m.front().key
 	}
 	return m.inputs[m.taken[0]].rows.NextBlock(span)
@@ -163,7 +167,8 @@ func (m *Rows) place(i int32, r *row.Row) {
 			m.err = err
 		}
 	} else {
-		if open = r.Before; m.slice.Reverse {
+		open = r.Before
+		if m.slice.Reverse {
 			open = r.After
 		}
 		m.ranged = m.ranged || r.Before.Kind|r.After.Kind != row.None

@@ -165,7 +165,8 @@ func (r *BlockRow) Load(b *Block, i int) *Row {
 	r.bufs = Resize(r.bufs, 1+len(b.Columns))
 	stamp := Base{Timestamp: b.Timestamps[i], Now: b.Nows[i], TTL: b.TTL}.Live()
 	r.row.Reset()
-	if r.row.Key = b.Keys.At(i, &r.bufs[0]); b.Marker {
+	r.row.Key = b.Keys.At(i, &r.bufs[0])
+	if b.Marker {
 		r.row.Marker = stamp
 	}
 	for j := range b.Columns {

@@ -33,7 +33,8 @@ func (b *Block) Gather(rows [][]byte) int {
 	if !IsPlain(rows[0]) {
 		return 0
 	}
-	if b.Marker = flags&hasMarker != 0; b.Marker {
+	b.Marker = flags&hasMarker != 0
+	if b.Marker {
 		start++
 	}
 	for i, r := range rows {
@@ -43,7 +44,8 @@ func (b *Block) Gather(rows [][]byte) int {
 		}
 		rows[i] = r[start:]
 	}
-	for b.Columns = b.Columns[:0]; len(rows[0]) > 0; {
+	b.Columns = b.Columns[:0]
+	for len(rows[0]) > 0 {
 		header, size := binary.Uvarint(rows[0])
 		if header&hasPath != 0 {
 			return 0

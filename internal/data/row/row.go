@@ -59,7 +59,10 @@ type Row struct {
 
 // Reset empties r and keeps its storage.
 func (r *Row) Reset() {
-	r.Marker, r.Deletion, r.Before, r.After = Stamp{}, Stamp{}, Stamp{}, Stamp{}
+	r.Marker = Stamp{}
+	r.Deletion = Stamp{}
+	r.Before = Stamp{}
+	r.After = Stamp{}
 	r.Cells, r.Wide = r.Cells[:0], nil
 }
 

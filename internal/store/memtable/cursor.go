@@ -58,7 +58,8 @@ func (c *listCursor) after(n *node) ref {
 const maxBlockBytes = 64 << 10
 
 func (c *listCursor) NextBlock(span *row.Span) *row.Block {
-	if c.pause--; c.pause > 0 || c.next == 0 {
+	c.pause--
+	if c.pause > 0 || c.next == 0 {
 		return nil
 	}
 	walked := c.walk(span)
@@ -68,7 +69,8 @@ func (c *listCursor) NextBlock(span *row.Span) *row.Block {
 		n = b.Gather(c.bodies[:n])
 	}
 	// Most of a walk is wasted where rows vary, or interleave with another source's.
-	if c.pause = 0; n < walked/2 {
+	c.pause = 0
+	if n < walked/2 {
 		c.pause = walked
 	}
 	if n < row.MinBlock || span.NeedMarker && !b.Marker {
@@ -87,7 +89,11 @@ func (c *listCursor) walk(span *row.Span) int {
 		c.nodes, c.keys, c.bodies = make([]ref, row.MaxBlock), make([][]byte, row.MaxBlock), make([][]byte, row.MaxBlock)
 		b.Timestamps, b.Nows = make([]int64, row.MaxBlock), make([]int64, row.MaxBlock)
 	}
-	nodes, keys, bodies, timestamps, nows := c.nodes[:span.Max], c.keys, c.bodies, b.Timestamps, b.Nows
+	nodes := c.nodes[:span.Max]
+	keys := c.keys
+	bodies := c.bodies
+	timestamps := b.Timestamps
+	nows := b.Nows
 	i, bytes := 0, uint32(0)
 	for r := c.next; r != 0 && i < len(nodes) && bytes < maxBlockBytes; i++ {
 		n := (*node)(a.at(r))
@@ -100,7 +106,11 @@ func (c *listCursor) walk(span *row.Span) int {
 			b.TTL != 0 && commit.base.Now+int64(b.TTL) <= span.Now {
 			break
 		}
-		nodes[i], keys[i], bodies[i], timestamps[i], nows[i] = r, n.key(), body, commit.base.Timestamp, commit.base.Now
+		nodes[i] = r
+		keys[i] = n.key()
+		bodies[i] = body
+		timestamps[i] = commit.base.Timestamp
+		nows[i] = commit.base.Now
 		r, bytes = c.after(n), bytes+v.size
 	}
 	return i

@@ -23,7 +23,10 @@ type Iterator struct {
 
 // Reset points the iterator at m as of the commit seq.
 func (it *Iterator) Reset(m *Memtable, seq uint64) {
-	it.list.m, it.list.seq, it.list.p, it.ahead = m, seq, nil, nil
+	it.list.m = m
+	it.list.seq = seq
+	it.list.p = nil
+	it.ahead = nil
 }
 
 // SwitchOff sets the shortcuts that the iterator does without.
@@ -54,7 +57,8 @@ func (it *Iterator) NextPartition() *row.Partition {
 	if len(it.ahead) == 0 {
 		return nil
 	}
-	if it.warmed--; it.warmed <= 0 {
+	it.warmed--
+	if it.warmed <= 0 {
 		it.warmed = min(len(it.ahead), warmWidth)
 		it.list.m.warmPartitions(it.ahead[:it.warmed], it.ahead[it.warmed:min(len(it.ahead), 2*warmWidth)])
 	}

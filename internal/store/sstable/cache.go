@@ -110,7 +110,8 @@ func (cc *cache) offer(s *slot, c *chunk) {
 	if s.Load() != nil || c.weight() > cc.capacity {
 		return
 	}
-	if cc.missed += c.weight(); cc.size+c.weight() > cc.capacity && cc.missed > s.admitUntil {
+	cc.missed += c.weight()
+	if cc.size+c.weight() > cc.capacity && cc.missed > s.admitUntil {
 		s.admitUntil = cc.missed + cc.capacity
 		return
 	}

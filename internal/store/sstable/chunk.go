@@ -114,7 +114,8 @@ func (c *chunk) searchPartition(key row.Key, buf *row.Unpacked) (int, bool) {
 		if bytes.Equal(probe.Bytes, key.Bytes) {
 			return mid, true
 		}
-		if probe.Token = schema.Token(probe.Bytes); probe.Compare(key) < 0 {
+		probe.Token = schema.Token(probe.Bytes)
+		if probe.Compare(key) < 0 {
 			lo, loToken = mid+1, float64(probe.Token)
 		} else {
 			hi, hiToken = mid, float64(probe.Token)
@@ -176,7 +177,10 @@ func (d *rowDecoder) decode(c *chunk, i, maxCells int) *row.Row {
 	for j := range c.columns {
 		if col := &c.columns[j]; shape&col.bit != 0 {
 			cell := &cells[n]
-			cell.Stamp, cell.Column, cell.Path, cell.Value = stamp, col.id, nil, col.values.at(i, &d.values[j])
+			cell.Stamp = stamp
+			cell.Column = col.id
+			cell.Path = nil
+			cell.Value = col.values.at(i, &d.values[j])
 			n++
 		}
 	}

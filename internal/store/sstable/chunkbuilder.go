@@ -43,7 +43,11 @@ func (b *chunkBuilder) reset(flags byte) {
 	b.keys.reset(b.verbatim)
 	b.clustering.reset(b.verbatim)
 	b.rest.reset(b.verbatim)
-	b.starts, b.shapes, b.timestamps, b.nows, b.ttls = b.starts[:0], b.shapes[:0], b.timestamps[:0], b.nows[:0], b.ttls[:0]
+	b.starts = b.starts[:0]
+	b.shapes = b.shapes[:0]
+	b.timestamps = b.timestamps[:0]
+	b.nows = b.nows[:0]
+	b.ttls = b.ttls[:0]
 	b.spare, b.columns = append(b.spare, b.columns...), b.columns[:0]
 }
 
@@ -64,7 +68,11 @@ func (b *chunkBuilder) startPartition(key []byte) {
 func (b *chunkBuilder) add(r *row.Row, shape int64) {
 	base := b.baseOf(r)
 	stamp, left := base.Live(), &b.leftover
-	left.Marker, left.Deletion, left.Before, left.After, left.Cells = r.Marker, r.Deletion, r.Before, r.After, left.Cells[:0]
+	left.Marker = r.Marker
+	left.Deletion = r.Deletion
+	left.Before = r.Before
+	left.After = r.After
+	left.Cells = left.Cells[:0]
 	if r.Marker == stamp {
 		shape, left.Marker = shape|shapeMarker, row.Stamp{}
 	}
@@ -99,7 +107,8 @@ func (b *chunkBuilder) baseOf(r *row.Row) row.Base {
 	stamp := r.Marker
 	for i := range r.Cells {
 		if stamp.Kind == row.None || r.Cells[i].Kind == row.Live {
-			if stamp = r.Cells[i].Stamp; stamp.Kind == row.Live {
+			stamp = r.Cells[i].Stamp
+			if stamp.Kind == row.Live {
 				break
 			}
 		}

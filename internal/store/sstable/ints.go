@@ -70,7 +70,8 @@ func appendInts(dst []byte, values []int64) []byte {
 	for _, v := range values {
 		distance := uint64(v - least)
 		word |= distance << (used & 63)
-		if used += width; used >= 64 {
+		used += width
+		if used >= 64 {
 			dst = binary.LittleEndian.AppendUint64(dst, word)
 			used -= 64
 			word = distance >> (width - used)

@@ -68,11 +68,13 @@ func (it *Iterator) load(number int) bool {
 	if number < 0 || number >= len(it.file.chunks) {
 		return it.fail("a partition runs past the file's chunks")
 	}
-	if it.drop(); it.err != nil {
+	it.drop()
+	if it.err != nil {
 		return false
 	}
 	home := &it.file.chunks[number]
-	if it.number, it.chunk = number, acquire(home); it.chunk != nil {
+	it.number, it.chunk = number, acquire(home)
+	if it.chunk != nil {
 		it.Usage.Hits++
 		return true
 	}

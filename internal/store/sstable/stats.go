@@ -21,7 +21,8 @@ type tally struct {
 func newTally() tally { return tally{Stats: Stats{Summary: row.NewSummary()}} }
 
 func (t *tally) partition(key row.Key) {
-	if t.Partitions++; t.Partitions == 1 {
+	t.Partitions++
+	if t.Partitions == 1 {
 		t.MinToken = key.Token
 	}
 	t.MaxToken, t.keySize = key.Token, len(key.Bytes)
@@ -59,7 +60,8 @@ func (t *tally) block(b *row.Block) {
 		t.column(b.Columns[i].Column, &next)
 	}
 	timestamps, nows := b.Timestamps[:b.Len], b.Nows[:b.Len]
-	if t.Stamps += stamps; b.TTL == 0 {
+	t.Stamps += stamps
+	if b.TTL == 0 {
 		nows = nows[:1]
 	} else {
 		t.Expiring += stamps

@@ -74,7 +74,8 @@ func fromDecimal(n int64, divisor float64) int64 {
 }
 
 func (a *strings) parse(r *wire.Reader, n int) {
-	switch a.layout = r.Byte(); a.layout {
+	a.layout = r.Byte()
+	switch a.layout {
 	case layoutVariable:
 		a.ints.parse(r, n+1)
 		a.data = r.Bytes()
@@ -83,7 +84,8 @@ func (a *strings) parse(r *wire.Reader, n int) {
 		a.data = r.Take(n * int(a.size))
 	case layoutPacked:
 		a.size, a.prefix = int32(r.Count(len(row.Unpacked{}))), r.Uvarint()
-		if a.ints.parse(r, n); a.size == 0 {
+		a.ints.parse(r, n)
+		if a.size == 0 {
 			r.Fail()
 		}
 	case layoutDecimal:

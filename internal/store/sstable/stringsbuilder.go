@@ -27,8 +27,14 @@ type stringsBuilder struct {
 
 // reset empties b. With verbatim, it will store every string's bytes as they are.
 func (b *stringsBuilder) reset(verbatim bool) {
-	b.count, b.present, b.size, b.packing = 0, 0, 0, !verbatim
-	b.words, b.gaps, b.data, b.offsets = b.words[:0], b.gaps[:0], b.data[:0], append(b.offsets[:0], 0)
+	b.count = 0
+	b.present = 0
+	b.size = 0
+	b.packing = !verbatim
+	b.words = b.words[:0]
+	b.gaps = b.gaps[:0]
+	b.data = b.data[:0]
+	b.offsets = append(b.offsets[:0], 0)
 }
 
 // packs reports whether strings of a shape can be added as words.
@@ -108,7 +114,8 @@ func (b *stringsBuilder) finish(dst []byte, n int, scratch *[]int64) []byte {
 	if b.present == 0 {
 		return append(dst, layoutFixed, 0)
 	}
-	if b.padTo(n); b.packing {
+	b.padTo(n)
+	if b.packing {
 		return b.finishWords(dst, scratch)
 	}
 	if b.size == 0 || b.size > 0 && b.present == n {

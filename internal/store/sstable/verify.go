@@ -166,6 +166,9 @@ func (o *order) admit(e Entry) bool {
 	} else if e.IsHead || o.inRows && bytes.Compare(e.Row.Key, o.key) <= 0 {
 		return false
 	}
-	o.started, o.key, o.inRows, o.open = true, append(o.key[:0], e.Row.Key...), !e.IsHead, e.Row.After
+	o.started = true
+	o.key = append(o.key[:0], e.Row.Key...)
+	o.inRows = !e.IsHead
+	o.open = e.Row.After
 	return true
 }

@@ -157,7 +157,7 @@ func TestDamagedPieceFailsItsRowAndCostsASalvageOnlyItself(t *testing.T) {
 		}
 		it.Release()
 
-		damaged, err := store.OpenRemains(t.Context(), store.Path(splitID), nil)
+		damaged, err := store.OpenDamaged(t.Context(), store.Path(splitID), nil)
 		check(t, err)
 		w, err := store.NewWriter(sstable.WriterOptions{ID: 1, Table: goldenTable(t)})
 		check(t, err)

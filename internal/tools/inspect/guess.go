@@ -30,7 +30,7 @@ func (s *salvage) guessState(ctx context.Context) error {
 		if !ok || filepath.Base(s.from.Path(id)) != name {
 			continue
 		}
-		file, err := s.from.OpenRemains(ctx, s.from.Path(id), nil)
+		file, err := s.from.OpenDamaged(ctx, s.from.Path(id), nil)
 		if err != nil {
 			return err
 		}

@@ -87,7 +87,8 @@ func (o *output) write(key row.Key, r *row.Row, isHead bool) {
 		o.add(o.runs[0], key, r, isHead)
 		return
 	}
-	if o.findTargets(r); len(o.targets) == 1 {
+	o.findTargets(r)
+	if len(o.targets) == 1 {
 		o.add(o.targets[0], key, r, isHead)
 		return
 	}
@@ -119,7 +120,8 @@ func (o *output) findTargets(r *row.Row) {
 		if s.Kind == row.None || len(o.targets) > 0 && s.Timestamp == last {
 			return
 		}
-		if last = s.Timestamp; !slices.Contains(o.targets, o.runOf(last)) {
+		last = s.Timestamp
+		if !slices.Contains(o.targets, o.runOf(last)) {
 			o.targets = append(o.targets, o.runOf(last))
 		}
 	}
@@ -166,7 +168,10 @@ func (o *output) endFile(r *run) {
 		return
 	}
 	f := o.template
-	f.ID, f.Run, f.Created, f.Hidden = r.file, r.id, o.now, purge.Unflagged
+	f.ID = r.file
+	f.Run = r.id
+	f.Created = o.now
+	f.Hidden = purge.Unflagged
 	f.Stats, f.Bytes, o.err = r.writer.Finish()
 	// Whatever superseded a mortal stamp is no older than it.
 	f.Hides = purge.Deletions{Timestamp: min(o.deletions.Timestamp, f.Stats.MaxTimestamp), Since: o.deletions.Since}

@@ -17,8 +17,8 @@ import (
 	"github.com/ebbdb/ebb/vfs"
 )
 
-// Remains is what can be read of a file that may be damaged.
-type Remains struct {
+// Damaged is what can be read of a file that may be damaged.
+type Damaged struct {
 	// Table is the definition that the file was written with, or nil if that is unknown.
 	Table *schema.Table
 	// Stats is the file's own record, or nil if that is lost.
@@ -49,59 +49,61 @@ type Gap struct {
 	Cause          error
 }
 
-// OpenRemains opens the SSTable at any path. If its own definition of its table is lost, it is read
+// OpenDamaged opens the SSTable at any path. If its own definition of its table is lost, it is read
 // with fallback, which may be nil. Damage is no error, but a file from a later release is.
-func (s *Store) OpenRemains(ctx context.Context, path string, fallback *schema.Table) (*Remains, error) {
+func (s *Store) OpenDamaged(ctx context.Context, path string, fallback *schema.Table) (*Damaged, error) {
 	c := &Contents{reader: &Reader{store: s, handle: handle{path: path}}}
-	m := &Remains{file: c}
-	if m.Damage = c.loadProperties(); c.props.ID != 0 { // whatever the file's name says
+	d := &Damaged{file: c}
+	d.Damage = c.loadProperties()
+	if c.props.ID != 0 { // whatever the file's name says
 		c.reader.id = c.props.ID
-		m.Damage = c.loadProperties()
+		d.Damage = c.loadProperties()
 	}
-	if errors.Is(m.Damage, fault.ErrVersion) {
-		m.Close()
-		return nil, m.Damage
+	if errors.Is(d.Damage, fault.ErrVersion) {
+		d.Close()
+		return nil, d.Damage
 	}
-	if m.Damage == nil {
+	if d.Damage == nil {
 		var tableErr error
-		m.Stats = &c.props.Stats
-		m.Table, tableErr = c.Table()
-		m.Damage = cmp.Or(c.loadIndex(), tableErr, c.loadFilter())
+		d.Stats = &c.props.Stats
+		d.Table, tableErr = c.Table()
+		d.Damage = cmp.Or(c.loadIndex(), tableErr, c.loadFilter())
 	}
 	if c.top != nil {
-		m.listFromIndex()
+		d.listFromIndex()
 	} else {
-		m.listFromChecksums(ctx)
+		d.listFromChecksums(ctx)
 	}
-	if m.Table = cmp.Or(m.Table, fallback); m.Stats == nil && m.Table != nil {
-		settings := m.Table.Options.Compression
+	d.Table = cmp.Or(d.Table, fallback)
+	if d.Stats == nil && d.Table != nil {
+		settings := d.Table.Options.Compression
 		c.codec, _ = s.codec(settings.Class, settings.Options) // without it, compressed chunks are gaps
 	}
-	return m, nil
+	return d, nil
 }
 
 // Close closes the file.
-func (m *Remains) Close() { m.file.reader.Close() }
+func (d *Damaged) Close() { d.file.reader.Close() }
 
-func (m *Remains) listFromIndex() {
-	for n, e := range m.file.top.entries {
-		if page, err := m.file.page(n, false); err != nil {
-			m.chunks = append(m.chunks, listing{indexEntry: e, lost: err})
+func (d *Damaged) listFromIndex() {
+	for n, e := range d.file.top.entries {
+		if page, err := d.file.page(n, false); err != nil {
+			d.chunks = append(d.chunks, listing{indexEntry: e, lost: err})
 		} else {
-			m.list(page)
+			d.list(page)
 		}
 	}
 }
 
-func (m *Remains) list(page *index) {
+func (d *Damaged) list(page *index) {
 	for _, e := range page.entries {
-		m.chunks = append(m.chunks, listing{indexEntry: e})
+		d.chunks = append(d.chunks, listing{indexEntry: e})
 	}
 }
 
 // listFromChecksums finds the pages of the index from the file's start, for want of its end.
-func (m *Remains) listFromChecksums(ctx context.Context) {
-	c := m.file
+func (d *Damaged) listFromChecksums(ctx context.Context) {
+	c := d.file
 	var blocks []extent
 	err := c.reader.use(0, func(f vfs.File) (err error) {
 		blocks, err = findBlocks(ctx, f)
@@ -111,21 +113,21 @@ func (m *Remains) listFromChecksums(ctx context.Context) {
 	for i, block := range blocks {
 		c.props.Table = block
 		if table, err := c.Table(); err == nil && table.Name != "" {
-			m.Table, first = cmp.Or(m.Table, table), -1 // it follows every page
+			d.Table, first = cmp.Or(d.Table, table), -1 // it follows every page
 			break
 		}
 		page, err := c.readIndex(block, i-first)
 		if err == nil && i > first && slices.EqualFunc(page.entries, blocks[first:i], func(e indexEntry, b extent) bool {
 			return e.Offset == b.Offset && e.Size == b.Size
 		}) {
-			m.list(page)
+			d.list(page)
 			first = i + 1
 		}
 	}
 	// Only the last page is short.
-	complete := first < 0 || len(m.chunks)%pageEntries != 0 || m.Stats != nil && len(m.chunks) == c.props.Chunks
+	complete := first < 0 || len(d.chunks)%pageEntries != 0 || d.Stats != nil && len(d.chunks) == c.props.Chunks
 	if !complete {
-		m.chunks = append(m.chunks, listing{lost: cmp.Or(err, m.Damage), open: true})
+		d.chunks = append(d.chunks, listing{lost: cmp.Or(err, d.Damage), open: true})
 	}
 }
 
@@ -142,7 +144,8 @@ func findBlocks(ctx context.Context, f vfs.File) (blocks []extent, err error) {
 		}
 		used := 1
 		crc = castagnoli[byte(crc)^next[0]] ^ crc>>8
-		if block.Size++; ^crc == binary.LittleEndian.Uint32(next[1:]) {
+		block.Size++
+		if ^crc == binary.LittleEndian.Uint32(next[1:]) {
 			block.Length, used = block.Size, len(next)
 			blocks = append(blocks, block)
 			block, crc = extent{Offset: block.Offset + int64(block.Size+trailerSize)}, ^uint32(0)
@@ -159,10 +162,10 @@ func findBlocks(ctx context.Context, f vfs.File) (blocks []extent, err error) {
 //
 // The entries make a well-formed file: a range deletion that runs into a gap ends there, since
 // nothing says how far it went. No row is wide: a large one comes as several pieces.
-func (m *Remains) Walk(ctx context.Context, visit func(Entry) error, lose func(Gap) error) error {
+func (d *Damaged) Walk(ctx context.Context, visit func(Entry) error, lose func(Gap) error) error {
 	w := mender{visit: visit}
 	var after *Place
-	for _, chunk := range m.chunks {
+	for _, chunk := range d.chunks {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -170,8 +173,9 @@ func (m *Remains) Walk(ctx context.Context, visit func(Entry) error, lose func(G
 		if !chunk.open {
 			gap.Through = &Place{Partition: chunk.partition, Clustering: chunk.clustering}
 		}
-		if after = gap.Through; gap.Cause == nil {
-			gap.Cause = w.chunk(m.file, chunk.extent)
+		after = gap.Through
+		if gap.Cause == nil {
+			gap.Cause = w.chunk(d.file, chunk.extent)
 		}
 		if gap.Cause != nil && w.endRange() == nil {
 			w.err = lose(gap)
