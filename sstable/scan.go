@@ -69,7 +69,7 @@ func (s *scan) run(keys Range) error {
 	}
 	switch {
 	case r.damaged != nil && keys.isZero():
-		return s.remains()
+		return s.readable()
 	case r.damage != nil:
 		return r.damage
 	case r.plain && keys.Partition != nil:
@@ -226,8 +226,8 @@ func (s *scan) cell(e Entry, c *row.Cell) error {
 	return s.stamp(e, c.Stamp)
 }
 
-// remains emits all that can be read of a file that may be damaged.
-func (s *scan) remains() error {
+// readable emits all that can be read of a file that may be damaged.
+func (s *scan) readable() error {
 	r := s.reader
 	damage := r.damaged.Damage
 	err := r.damaged.Walk(s.ctx, s.survivor, func(g store.Gap) error {
