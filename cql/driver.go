@@ -13,7 +13,9 @@ import (
 	"strings"
 
 	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/cql/internal/memory"
 	"github.com/ebbdb/ebb/cql/internal/syntax"
+	"github.com/ebbdb/ebb/cql/internal/value"
 )
 
 func init() { sql.Register("ebb", sqlDriver{}) }
@@ -56,7 +58,8 @@ func parseName(name string) (path string, config Config, err error) {
 		config.Unmask, err = strconv.ParseBool(settings.Get("unmask"))
 	}
 	settings.Del("keyspace")
-	if settings.Del("unmask"); path == "" || len(settings) > 0 {
+	settings.Del("unmask")
+	if path == "" || len(settings) > 0 {
 		err = errors.New("want a directory, with no settings but keyspace and unmask")
 	}
 	return path, config, err
@@ -96,7 +99,11 @@ func (c *conn) Begin() (driver.Tx, error) {
 }
 
 func (c *conn) Prepare(text string) (driver.Stmt, error) {
-	st, err := c.session.Prepare(text)
+	return c.PrepareContext(context.Background(), text)
+}
+
+func (c *conn) PrepareContext(ctx context.Context, text string) (driver.Stmt, error) {
+	st, err := c.session.PrepareContext(ctx, text)
 	if err != nil {
 		return nil, err
 	}
@@ -106,9 +113,15 @@ func (c *conn) Prepare(text string) (driver.Stmt, error) {
 // CheckNamedValue lets every Go type through, since the marker's type decides what fits.
 func (c *conn) CheckNamedValue(arg *driver.NamedValue) error {
 	if _, ok := arg.Value.(driver.Valuer); ok {
-		return driver.ErrSkip
+		return callValuer(arg)
 	}
 	return nil
+}
+
+func callValuer(arg *driver.NamedValue) (err error) {
+	defer value.Recover("Value", &err)
+	arg.Value, err = driver.DefaultParameterConverter.ConvertValue(arg.Value)
+	return err
 }
 
 // ExecContext runs a script of statements without arguments, up to the first that fails.
@@ -122,13 +135,14 @@ func (c *conn) ExecContext(ctx context.Context, script string, args []driver.Nam
 			text, rest = script, ""
 		}
 		result, err := affected(c.session.Query(ctx, text, Params{}))
-		if script = rest; err != nil || IsBlank(script) {
+		script = rest
+		if err != nil || IsBlank(script) {
 			return result, err
 		}
 	}
 }
 
-// affected counts only for a conditional write, since no other write learns what was there.
+// affected closes a result and returns how many rows it changed. Only a conditional write knows that.
 func affected(r *Result, err error) (driver.Result, error) {
 	if err != nil {
 		return nil, err
@@ -157,7 +171,7 @@ type call struct {
 	metadata *Metadata
 }
 
-func (s *stmt) NumInput() int { return -1 } // a name may stand for several markers
+func (s *stmt) NumInput() int { return -1 } // A name may stand for several markers.
 func (s *stmt) Close() error  { return nil }
 
 func (s *stmt) Exec(args []driver.Value) (driver.Result, error) {
@@ -194,15 +208,17 @@ func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driv
 
 func (s *stmt) run(ctx context.Context, args []driver.NamedValue) (*call, error) {
 	c := s.spare
-	if s.spare = nil; c == nil {
+	s.spare = nil
+	if c == nil {
 		c = &call{stmt: s, buf: make([]byte, 0, 256)}
 	}
-	p, err := s.session.plan(s.statement)
+	p, err := s.session.plan(ctx, s.statement)
 	if err != nil {
 		return nil, err
 	}
 	if c.metadata != &p.metadata || p.metadata.Columns == nil {
-		c.metadata, c.names = &p.metadata, nil
+		c.metadata = &p.metadata
+		c.names = nil
 	}
 	if err := c.bind(args); err != nil {
 		return nil, classify(err)
@@ -210,9 +226,19 @@ func (s *stmt) run(ctx context.Context, args []driver.NamedValue) (*call, error)
 	return c, s.session.execute(ctx, p, &c.params, &c.result)
 }
 
+// The driver copies arguments and results, and these bound the copies. A batch holds only half of maxArguments.
+const (
+	maxArguments = 2 * ebb.MaxBatchSize
+	maxRow       = memory.StatementLimit
+)
+
 func (c *call) bind(args []driver.NamedValue) error {
-	p, markers, buf := &c.params, c.metadata.Markers, c.buf[:0]
-	p.Values, p.Unset, p.Names = p.Values[:0], p.Unset[:0], nil
+	p := &c.params
+	markers := c.metadata.Markers
+	buf := c.buf[:0]
+	p.Values = p.Values[:0]
+	p.Unset = p.Unset[:0]
+	p.Names = nil
 	for i := range args {
 		arg := &args[i]
 		if (arg.Name != "") != (args[0].Name != "") {
@@ -227,17 +253,22 @@ func (c *call) bind(args []driver.NamedValue) error {
 		}
 		var v []byte
 		_, unset := arg.Value.(Unset)
-		if !unset && i < len(markers) { // Execute refuses too many values
+		if !unset && i < len(markers) { // Execute refuses too many values.
 			start := len(buf)
 			grown, err := marshal(buf, &markers[i].Type, arg.Value)
 			if err != nil {
 				return fmt.Errorf("%s: %w", markers[i].Name, err)
 			}
 			if grown != nil {
-				buf, v = grown, grown[start:]
+				buf = grown
+				v = grown[start:]
+			}
+			if len(buf) > maxArguments {
+				return syntax.Invalidf("the arguments have more than %d bytes, which is the limit", maxArguments)
 			}
 		}
-		p.Values, p.Unset = append(p.Values, v), append(p.Unset, unset)
+		p.Values = append(p.Values, v)
+		p.Unset = append(p.Unset, unset)
 	}
 	c.buf = buf
 	return nil
@@ -272,7 +303,12 @@ func (c *call) Next(dest []driver.Value) error {
 		return cmp.Or(c.result.Err(), io.EOF)
 	}
 	columns := c.result.Columns()
+	size := 0
 	for i, v := range c.result.Row() {
+		size += len(v)
+		if size > maxRow {
+			return classify(&memory.LimitError{Limit: maxRow})
+		}
 		dest[i] = Unmarshal(&columns[i].Type, v)
 	}
 	return nil

@@ -71,11 +71,14 @@ func classify(err error) error {
 	if e, ok := errors.AsType[*syntax.Error](err); ok {
 		return &Error{Code: ErrSyntax, Message: e.Message, Line: e.Line, Column: e.Column}
 	}
-	// The engine names the class in its messages, and here the Code does.
+	// The Code names the class, so the engine's name for it is left out of the message.
 	out := &Error{Message: strings.Replace(err.Error(), schema.ErrInvalid.Error()+": ", "", 1), cause: err}
-	switch exists, ok := errors.AsType[*schema.ExistsError](err); {
+	exists, ok := errors.AsType[*schema.ExistsError](err)
+	switch {
 	case ok:
-		out.Code, out.Keyspace, out.Table = ErrAlreadyExists, exists.Keyspace, exists.Table
+		out.Code = ErrAlreadyExists
+		out.Keyspace = exists.Keyspace
+		out.Table = exists.Table
 	case errors.Is(err, syntax.ErrUnauthorized):
 		out.Code = ErrUnauthorized
 	case errors.Is(err, schema.ErrConfig):

@@ -37,7 +37,7 @@ func (r *Result) set(out *exec.Outcome, planned []Column) {
 	if out.Columns != nil {
 		planned = columns(out.Columns)
 	}
-	r.out, r.columns, r.err, r.state = *out, planned, nil, nil
+	*r = Result{out: *out, columns: planned}
 }
 
 // Kind returns the kind of the result.
@@ -76,7 +76,8 @@ func (r *Result) Next() bool {
 	}
 	more, err := r.out.Rows.Next()
 	if !more {
-		r.err, r.state = classify(err), r.out.Rows.PagingState()
+		r.err = classify(err)
+		r.state = r.out.Rows.PagingState()
 		r.Close()
 	}
 	return more

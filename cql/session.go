@@ -2,11 +2,15 @@ package cql
 
 import (
 	"context"
+	"runtime"
+	"sync"
 	"sync/atomic"
+	"weak"
 
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/cql/internal/ddl"
 	"github.com/ebbdb/ebb/cql/internal/exec"
+	"github.com/ebbdb/ebb/cql/internal/memory"
 	"github.com/ebbdb/ebb/cql/internal/syntax"
 )
 
@@ -23,7 +27,8 @@ type Config struct {
 // Session runs statements on a database. It holds nothing but its Config and the current keyspace,
 // so it needs no closing. It is safe for concurrent use.
 type Session struct {
-	db       *ebb.DB
+	storage  exec.Storage
+	history  *exec.History
 	masked   bool
 	virtual  []*exec.Virtual
 	keyspace atomic.Pointer[string]
@@ -31,12 +36,28 @@ type Session struct {
 
 // NewSession returns a session on an open database.
 func NewSession(db *ebb.DB, config Config) *Session {
-	s := &Session{db: db, masked: !config.Unmask}
+	s := &Session{storage: exec.Local(db), history: historyOf(db), masked: !config.Unmask}
 	s.keyspace.Store(&config.Keyspace)
 	for _, v := range config.Virtual {
 		s.virtual = append(s.virtual, v.table)
 	}
 	return s
+}
+
+// histories has an *exec.History for each database, under a weak pointer to it. A client may use
+// several sessions, so they must all see the same one.
+var histories sync.Map
+
+func historyOf(db *ebb.DB) *exec.History {
+	key := weak.Make(db)
+	h, found := histories.Load(key)
+	if !found {
+		h, found = histories.LoadOrStore(key, exec.NewHistory())
+	}
+	if !found && db != nil {
+		runtime.AddCleanup(db, func(key weak.Pointer[ebb.DB]) { histories.Delete(key) }, key)
+	}
+	return h.(*exec.History)
 }
 
 // Keyspace returns the current keyspace, or "" if there is none.
@@ -53,7 +74,8 @@ type Params struct {
 	// every marker of its name, and markers that get none are unset.
 	Names []string
 	// Timestamp, if HasTimestamp, stamps the writes that have no USING TIMESTAMP, in place of the
-	// database's clock. Conditional writes and counters ignore it.
+	// database's clock. Conditional writes and counters choose their own. A write is stamped a little
+	// higher if it would otherwise lose to a conditional write that was sent before it.
 	Timestamp    int64
 	HasTimestamp bool
 	// PageSize, if above 0, is the most rows in the result.
@@ -65,20 +87,43 @@ type Params struct {
 // Prepare parses and plans one statement, whose final semicolon is optional. Its names stay bound to
 // the keyspace that is current now.
 func (s *Session) Prepare(text string) (*Statement, error) {
-	tree, markers, err := syntax.Parse(text)
+	return s.PrepareContext(context.Background(), text)
+}
+
+// PrepareContext is like [Session.Prepare], and gives up when the context ends.
+func (s *Session) PrepareContext(ctx context.Context, text string) (*Statement, error) {
+	meter := meterOf(ctx)
+	mark := meter.Used()
+	if err := meter.Take(min(len(text), MaxStatementSize)); err != nil {
+		return nil, classify(err)
+	}
+	tree, markers, err := syntax.Parse(meter, text)
 	if err != nil {
 		return nil, classify(err)
 	}
-	st := &Statement{text: text, keyspace: s.Keyspace(), tree: tree, markers: markers}
-	if _, err := s.plan(st); err != nil {
+	st := &Statement{text: text, keyspace: s.Keyspace(), tree: tree, markers: markers, treeSize: meter.Used() - mark}
+	if _, err := s.compile(meter, st); err != nil {
 		return nil, err
 	}
 	return st, nil
 }
 
+// meterOf returns the meter that a server has put in the context, or else a new one.
+func meterOf(ctx context.Context) *memory.Meter {
+	if meter := memory.From(ctx); meter != nil {
+		return meter
+	}
+	return memory.New(ctx)
+}
+
 // Metadata describes a statement under the current schema.
 func (s *Session) Metadata(st *Statement) (*Metadata, error) {
-	p, err := s.plan(st)
+	return s.MetadataContext(context.Background(), st)
+}
+
+// MetadataContext is like [Session.Metadata], and gives up when the context ends.
+func (s *Session) MetadataContext(ctx context.Context, st *Statement) (*Metadata, error) {
+	p, err := s.plan(ctx, st)
 	if err != nil {
 		return nil, err
 	}
@@ -86,30 +131,31 @@ func (s *Session) Metadata(st *Statement) (*Metadata, error) {
 }
 
 // plan returns the statement's plan for this session, and makes it anew if the schema has changed.
-func (s *Session) plan(st *Statement) (*plan, error) {
-	cache := &st.unmasked
-	if s.masked {
-		cache = &st.masked
-	}
-	if p := cache.Load(); p != nil && p.Serves(s.db, s.virtual) {
+func (s *Session) plan(ctx context.Context, st *Statement) (*plan, error) {
+	p := st.cache(s.masked).Load()
+	if p != nil && p.Serves(s.storage, s.virtual) {
 		return p, nil
 	}
+	return s.compile(meterOf(ctx), st)
+}
+
+func (s *Session) compile(meter *memory.Meter, st *Statement) (*plan, error) {
 	scope := exec.Scope{
-		Scope: ddl.Scope{Schema: s.db.Schema(), Keyspace: st.keyspace},
-		DB:    s.db, Masked: s.masked, Virtual: s.virtual,
+		Scope:   ddl.Scope{Schema: s.storage.Schema(), Keyspace: st.keyspace, Meter: meter},
+		Storage: s.storage, History: s.history, Masked: s.masked, Virtual: s.virtual,
 	}
-	compiled, err := exec.Compile(scope, st.tree, st.text, st.markers)
+	compiled, err := exec.Compile(scope, st.tree, st.text, st.markers, st.treeSize)
 	if err != nil {
 		return nil, classify(err)
 	}
 	p := newPlan(compiled)
-	cache.Store(p)
+	st.cache(s.masked).Store(p)
 	return p, nil
 }
 
 // Execute runs a prepared statement. The context also governs the reading of its rows.
 func (s *Session) Execute(ctx context.Context, st *Statement, params Params) (*Result, error) {
-	p, err := s.plan(st)
+	p, err := s.plan(ctx, st)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +180,7 @@ func (s *Session) execute(ctx context.Context, p *plan, params *Params, into *Re
 
 // Query prepares and executes one statement.
 func (s *Session) Query(ctx context.Context, text string, params Params) (*Result, error) {
-	st, err := s.Prepare(text)
+	st, err := s.PrepareContext(ctx, text)
 	if err != nil {
 		return nil, err
 	}
@@ -164,13 +210,13 @@ func (s *Session) Batch(ctx context.Context, kind BatchKind, entries []BatchEntr
 	}
 	planned := make([]exec.Entry, len(entries))
 	for i, e := range entries {
-		p, err := s.plan(e.Statement)
+		p, err := s.plan(ctx, e.Statement)
 		if err != nil {
 			return nil, err
 		}
 		planned[i] = exec.Entry{Plan: p.Plan, Params: exec.Params(e.Params)}
 	}
-	out, err := exec.Batch(ctx, s.db, kind == LoggedBatch, kind == CounterBatch, planned)
+	out, err := exec.Batch(ctx, s.storage, s.history, kind == LoggedBatch, kind == CounterBatch, planned)
 	if err != nil {
 		return nil, classify(err)
 	}

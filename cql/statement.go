@@ -14,7 +14,16 @@ type Statement struct {
 	text, keyspace   string
 	tree             syntax.Statement
 	markers          int
+	treeSize         int // the memory of the text and the tree
 	masked, unmasked atomic.Pointer[plan]
+}
+
+// cache returns where the plan for masked or unmasked sessions is kept.
+func (st *Statement) cache(masked bool) *atomic.Pointer[plan] {
+	if masked {
+		return &st.masked
+	}
+	return &st.unmasked
 }
 
 // Text returns the statement as it was given.
@@ -34,6 +43,8 @@ type Metadata struct {
 	// Columns are those of a SELECT's or DESCRIBE's result. A conditional write has none here,
 	// since its columns depend on the outcome.
 	Columns []Column
+	// Size is about how many bytes of memory the statement and its plan hold.
+	Size int
 }
 
 // Column describes a column of a result, or a bind marker.
@@ -48,9 +59,10 @@ type plan struct {
 }
 
 func newPlan(p *exec.Plan) *plan {
-	m := Metadata{Markers: columns(p.Markers), PartitionKey: p.PartitionKey, Columns: columns(p.Columns)}
+	m := Metadata{Markers: columns(p.Markers), PartitionKey: p.PartitionKey, Columns: columns(p.Columns), Size: p.Size}
 	if p.Table != nil {
-		m.Keyspace, m.Table = p.Table.Keyspace, p.Table.Name
+		m.Keyspace = p.Table.Keyspace
+		m.Table = p.Table.Name
 	}
 	return &plan{p, m}
 }

@@ -1,7 +1,10 @@
 package cql
 
 import (
+	"context"
+
 	"github.com/ebbdb/ebb/cql/internal/ddl"
+	"github.com/ebbdb/ebb/cql/internal/memory"
 	"github.com/ebbdb/ebb/cql/internal/syntax"
 	"github.com/ebbdb/ebb/cql/internal/term"
 	"github.com/ebbdb/ebb/cql/internal/value"
@@ -42,15 +45,17 @@ func ParseText(dst []byte, t *schema.Type, text string) ([]byte, error) {
 }
 
 func parseLiteral(t *schema.Type, text string) ([]byte, error) {
-	e, err := syntax.ParseExpr(text)
+	meter := memory.New(context.Background())
+	e, err := syntax.ParseExpr(meter, text)
 	if err != nil {
 		return nil, err
 	}
-	literal, err := new(term.Compiler).Compile(e, *t, "the value")
+	compiler := term.Compiler{Meter: meter}
+	literal, err := compiler.Compile(e, *t, "the value")
 	if err != nil {
 		return nil, err
 	}
-	v, err := literal.Eval(&term.Env{})
+	v, err := literal.Eval(&term.Env{Meter: meter})
 	if v == nil && err == nil {
 		err = syntax.Invalidf("it is null")
 	}
@@ -67,9 +72,16 @@ func AppendJSON(dst []byte, t *schema.Type, v []byte) []byte { return value.Appe
 func Marshal(t *schema.Type, x any) ([]byte, error) {
 	v, err := marshal([]byte{}, t, x)
 	if v != nil {
-		v, err = t.Normalize(v)
+		v, err = normalize(t, v)
 	}
 	return v, classify(err)
+}
+
+func normalize(t *schema.Type, v []byte) ([]byte, error) {
+	if t.Kind.IsScalar() {
+		return v, t.Validate(v)
+	}
+	return term.Normalize(memory.New(context.Background()), t, v)
 }
 
 func marshal(dst []byte, t *schema.Type, x any) ([]byte, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ebbdb/ebb/cql/internal/exec"
+	"github.com/ebbdb/ebb/cql/internal/value"
 	"github.com/ebbdb/ebb/schema"
 )
 
@@ -13,13 +14,14 @@ type VirtualTable struct{ table *exec.Virtual }
 
 // NewVirtualTable defines a virtual table by a CREATE TABLE statement that names its keyspace.
 // Each query calls rows, perhaps beside others. A row maps column names to values that [Marshal]
-// takes; the columns that it leaves out are null.
+// takes; the columns that it leaves out are null. A panic in rows fails the query.
 func NewVirtualTable(create string, rows func(context.Context) ([]map[string]any, error)) (*VirtualTable, error) {
 	definition, err := exec.DefineVirtual(create)
 	if err != nil {
 		return nil, classify(err)
 	}
-	return &VirtualTable{exec.NewVirtual(definition, func(ctx context.Context) ([][][]byte, error) {
+	return &VirtualTable{exec.NewVirtual(definition, func(ctx context.Context) (_ [][][]byte, err error) {
+		defer value.Recover("the function of virtual table "+definition.String(), &err)
 		given, err := rows(ctx)
 		serialized := make([][][]byte, len(given))
 		for i := 0; i < len(given) && err == nil; i++ {

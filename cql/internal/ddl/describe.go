@@ -25,9 +25,11 @@ func Lists(o syntax.Object) bool {
 
 // Describe answers DESCRIBE. Run in order, the statements recreate what they describe.
 func (s Scope) Describe(st *syntax.Describe) ([]Description, error) {
-	object, n := st.Object, st.Name
+	object := st.Object
+	n := st.Name
 	if object == syntax.Anything && n.Keyspace == "" && s.Schema.Keyspace(n.Name) != nil {
-		object, n = syntax.Keyspace, syntax.Name{Keyspace: n.Name}
+		object = syntax.Keyspace
+		n = syntax.Name{Keyspace: n.Name}
 	}
 	switch object {
 	case syntax.Cluster:
@@ -36,7 +38,8 @@ func (s Scope) Describe(st *syntax.Describe) ([]Description, error) {
 		return s.describeAll(object), nil
 	default:
 	}
-	if n.Keyspace = cmp.Or(n.Keyspace, s.Keyspace); n.Keyspace == "" {
+	n.Keyspace = cmp.Or(n.Keyspace, s.Keyspace)
+	if n.Keyspace == "" {
 		return nil, syntax.Invalidf("no keyspace has been specified, or none has that name")
 	}
 	k, err := s.Lookup(n.Keyspace)
@@ -121,7 +124,8 @@ func describeTable(t *schema.Table) Description {
 	for i := range t.Columns {
 		lines = append(lines, showColumn(&t.Columns[i]))
 	}
-	key, clustering := showNames(t.PartitionKey(), false), t.Clustering()
+	key := showNames(t.PartitionKey(), false)
+	clustering := t.Clustering()
 	if len(t.PartitionKey()) > 1 {
 		key = "(" + key + ")"
 	}
@@ -167,7 +171,7 @@ func showColumn(c *schema.Column) string {
 	if c.Mask == nil {
 		return s
 	}
-	params, _ := c.Mask.Func.Params(c.Type, len(c.Mask.Args)) // the schema has checked them
+	params, _ := c.Mask.Func.Params(c.Type, len(c.Mask.Args)) // The schema has checked them.
 	args := make([]string, len(params))
 	for i := range params {
 		args[i] = string(value.AppendLiteral(nil, &params[i], c.Mask.Args[i]))

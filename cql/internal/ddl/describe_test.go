@@ -35,13 +35,13 @@ func TestDescribeRecreatesTheSchema(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, row := range rows {
-			statement, _, err := syntax.Parse(row.Create)
-			var change schema.Change
+			statement, _, err := syntax.Parse(nil, row.Create)
+			var change ddl.Change
 			if err == nil {
 				change, _, err = ddl.Scope{Schema: got}.Change(statement)
 			}
 			if err == nil {
-				got, err = got.Apply(schema.Env{}, change)
+				got, err = got.Apply(schema.Env{}, change.Edit())
 			}
 			if err != nil {
 				t.Fatalf("%s\n%v", row.Create, err)

@@ -19,12 +19,12 @@ func configf(format string, args ...any) error {
 	return &syntax.Refusal{Message: fmt.Sprintf(format, args...), Class: schema.ErrConfig}
 }
 
-func unknownOption(o syntax.Option) error { return configf("unknown property '%s'", o.Name) }
+func unknownOption(o Setting) error { return configf("unknown property '%s'", o.Name) }
 
 // option ties a table option's name to its place in schema.Options, in both directions.
 type option struct {
 	name string
-	set  func(syntax.Option) error
+	set  func(Setting) error
 	// show returns the option's value in CQL, or "" if DESCRIBE leaves it out.
 	show func() string
 }
@@ -32,7 +32,7 @@ type option struct {
 // optionsOf returns the options in the order that DESCRIBE prints them.
 func optionsOf(o *schema.Options) []option {
 	return []option{
-		{"id", func(v syntax.Option) error { return setID(o, v) }, func() string { return o.UUID }},
+		{"id", func(v Setting) error { return setID(o, v) }, func() string { return o.UUID }},
 		field("additional_write_policy", &o.AdditionalWritePolicy, text, syntax.Quote),
 		field("allow_auto_snapshot", &o.AllowAutoSnapshot, boolean, strconv.FormatBool),
 		field("bloom_filter_fp_chance", &o.BloomFPChance, float, showFloat),
@@ -42,7 +42,7 @@ func optionsOf(o *schema.Options) []option {
 		field("compaction", &o.Compaction, compaction, func(c schema.Compaction) string { return showMap(CompactionMap(c)) }),
 		field("compression", &o.Compression, compression, func(c schema.Compression) string { return showMap(CompressionMap(c)) }),
 		field("crc_check_chance", &o.CRCCheckChance, float, showFloat),
-		{"custom_properties", func(v syntax.Option) error { return setCustom(o, v) }, func() string { return showCustom(o) }},
+		{"custom_properties", func(v Setting) error { return setCustom(o, v) }, func() string { return showCustom(o) }},
 		field("default_time_to_live", &o.DefaultTTL, integer, showInteger),
 		field("extensions", &o.Extensions, blobMap, showBlobMap),
 		field("gc_grace_seconds", &o.GCGrace, integer, showInteger),
@@ -60,18 +60,18 @@ func optionsOf(o *schema.Options) []option {
 	}
 }
 
-func field[T any](name string, place *T, read func(syntax.Option) (T, error), show func(T) string) option {
-	set := func(o syntax.Option) (err error) {
+func field[T any](name string, place *T, read func(Setting) (T, error), show func(T) string) option {
+	set := func(o Setting) (err error) {
 		*place, err = read(o)
 		return err
 	}
 	return option{name, set, func() string { return show(*place) }}
 }
 
-func tableOptions(given []syntax.Option) func(*schema.Options) error {
+func tableOptions(given []Setting) func(*schema.Options) error {
 	return func(target *schema.Options) error {
 		known := optionsOf(target)
-		return eachOption(given, func(o syntax.Option) error {
+		return eachOption(given, func(o Setting) error {
 			i := slices.IndexFunc(known, func(k option) bool { return k.name == o.Name })
 			if i < 0 {
 				return unknownOption(o)
@@ -81,7 +81,7 @@ func tableOptions(given []syntax.Option) func(*schema.Options) error {
 	}
 }
 
-func eachOption(options []syntax.Option, set func(syntax.Option) error) error {
+func eachOption(options []Setting, set func(Setting) error) error {
 	seen := map[string]bool{}
 	for _, o := range options {
 		if seen[o.Name] {
@@ -96,88 +96,82 @@ func eachOption(options []syntax.Option, set func(syntax.Option) error) error {
 }
 
 // text reads any constant, since Cassandra takes 5 and '5' alike.
-func text(o syntax.Option) (string, error) {
-	if l, ok := o.Value.(*syntax.Literal); ok && l.Kind != syntax.Null {
-		return l.Text, nil
+func text(o Setting) (string, error) {
+	if o.Form == ConstantForm {
+		return o.Text, nil
 	}
-	return "", configf("invalid value %.80s for '%s': it must be a constant", o.Value, o.Name)
+	return "", configf("invalid value %s for '%s': it must be a constant", o.Source, o.Name)
 }
 
-func parsed[T any](o syntax.Option, what string, parse func(string) (T, error)) (T, error) {
+func parsed[T any](o Setting, what string, parse func(string) (T, error)) (T, error) {
 	s, err := text(o)
 	v, parseErr := parse(s)
 	if err == nil && parseErr != nil {
-		err = configf("invalid value %.80s for '%s': it must be %s", o.Value, o.Name, what)
+		err = configf("invalid value %s for '%s': it must be %s", o.Source, o.Name, what)
 	}
 	return v, err
 }
 
-func integer(o syntax.Option) (int64, error) {
+func integer(o Setting) (int64, error) {
 	return parsed(o, "an integer", func(s string) (int64, error) { return strconv.ParseInt(s, 10, 64) })
 }
 
-func float(o syntax.Option) (float64, error) {
+func float(o Setting) (float64, error) {
 	return parsed(o, "a number", func(s string) (float64, error) { return strconv.ParseFloat(s, 64) })
 }
 
-func boolean(o syntax.Option) (bool, error) {
+func boolean(o Setting) (bool, error) {
 	return parsed(o, "true or false", func(s string) (bool, error) { return strconv.ParseBool(strings.ToLower(s)) })
 }
 
-func setID(target *schema.Options, o syntax.Option) error {
+func setID(target *schema.Options, o Setting) error {
 	id, err := parsed(o, "a UUID", uuid.Parse)
 	target.UUID = id.String()
 	return err
 }
 
 // entries reads a map literal whose keys are constants.
-func entries[V any](o syntax.Option, read func(syntax.Option) (V, error)) (map[string]V, error) {
+func entries[V any](o Setting, read func(Setting) (V, error)) (map[string]V, error) {
+	if o.Form != MapForm {
+		return nil, configf("invalid value %s for '%s': it must be a map", o.Source, o.Name)
+	}
 	out := map[string]V{}
-	if set, ok := o.Value.(*syntax.Set); ok && len(set.Elems) == 0 {
-		return out, nil
-	}
-	m, ok := o.Value.(*syntax.Map)
-	if !ok {
-		return nil, configf("invalid value %.80s for '%s': it must be a map", o.Value, o.Name)
-	}
-	for entry := range slices.Chunk(m.Elems, 2) {
-		key, err := text(syntax.Option{Name: o.Name, Value: entry[0]})
+	for _, entry := range o.Entries {
+		v, err := read(entry)
 		if err != nil {
 			return nil, err
 		}
-		if out[key], err = read(syntax.Option{Name: key, Value: entry[1]}); err != nil {
-			return nil, err
-		}
+		out[entry.Name] = v
 	}
 	return out, nil
 }
 
-func textMap(o syntax.Option) (map[string]string, error) { return entries(o, text) }
+func textMap(o Setting) (map[string]string, error) { return entries(o, text) }
 
-func blobMap(o syntax.Option) (map[string][]byte, error) {
-	return entries(o, func(o syntax.Option) ([]byte, error) {
+func blobMap(o Setting) (map[string][]byte, error) {
+	return entries(o, func(o Setting) ([]byte, error) {
 		return parsed(o, "a blob", func(s string) ([]byte, error) { return value.Parse([]byte{}, schema.Blob, s) })
 	})
 }
 
 // take removes an entry from m and returns it as an option, or the fallback if there is none.
-func take(m map[string]string, key, fallback string) syntax.Option {
+func take(m map[string]string, key, fallback string) Setting {
 	s, ok := m[key]
 	if !ok {
 		s = fallback
 	}
 	delete(m, key)
-	return syntax.Option{Name: key, Value: &syntax.Literal{Kind: syntax.String, Text: s}}
+	return Setting{Name: key, Form: ConstantForm, Text: s, Source: fmt.Sprintf("%.80s", syntax.Quote(s))}
 }
 
-func compaction(o syntax.Option) (schema.Compaction, error) {
+func compaction(o Setting) (schema.Compaction, error) {
 	m, err := textMap(o)
 	class := m["class"]
 	delete(m, "class")
 	return schema.Compaction{Class: class, Options: m}, err
 }
 
-func compression(o syntax.Option) (schema.Compression, error) {
+func compression(o Setting) (schema.Compression, error) {
 	m, err := textMap(o)
 	if err != nil || len(m) == 0 {
 		return schema.Compression{}, err
@@ -193,15 +187,17 @@ func compression(o syntax.Option) (schema.Compression, error) {
 	c.Class, _ = text(take(m, "class", c.Class))
 	chunk, chunkErr := integer(take(m, "chunk_length_in_kb", strconv.Itoa(c.ChunkKB)))
 	c.MinRatio, err = float(take(m, "min_compress_ratio", "0"))
-	c.ChunkKB, c.Options = int(chunk), m
-	if err = cmp.Or(chunkErr, err); err == nil && (c.Class == "" || chunk == 0) {
+	c.ChunkKB = int(chunk)
+	c.Options = m
+	err = cmp.Or(chunkErr, err)
+	if err == nil && (c.Class == "" || chunk == 0) {
 		err = configf("the 'class' of compression must not be empty, nor its 'chunk_length_in_kb' 0")
 	}
 	return c, err
 }
 
 // caching takes a key that is left out for NONE, as Cassandra does.
-func caching(o syntax.Option) (c schema.Caching, err error) {
+func caching(o Setting) (c schema.Caching, err error) {
 	m, err := textMap(o)
 	if err != nil {
 		return c, err
@@ -229,7 +225,7 @@ func caching(o syntax.Option) (c schema.Caching, err error) {
 }
 
 // setCustom changes only the properties that it names, as Amazon Keyspaces does.
-func setCustom(target *schema.Options, o syntax.Option) error {
+func setCustom(target *schema.Options, o Setting) error {
 	given, err := entries(o, textMap)
 	if err != nil {
 		return err

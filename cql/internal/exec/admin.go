@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/cql/internal/ddl"
 	"github.com/ebbdb/ebb/cql/internal/syntax"
 	"github.com/ebbdb/ebb/cql/internal/term"
@@ -14,12 +13,11 @@ import (
 
 // planOther plans a statement that neither reads nor writes rows. Its names are looked up when it runs.
 func (p *Plan) planOther(statement syntax.Statement) {
-	s := &p.scope
 	switch st := statement.(type) {
 	case *syntax.Use:
-		p.other = func(context.Context) (Outcome, error) { return s.use(st.Keyspace) }
+		p.other = func(_ context.Context, s *Scope) (Outcome, error) { return s.use(st.Keyspace) }
 	case *syntax.Maintain:
-		p.other = func(ctx context.Context) (Outcome, error) { return Outcome{}, s.maintain(ctx, st) }
+		p.other = func(ctx context.Context, s *Scope) (Outcome, error) { return Outcome{}, s.maintain(ctx, st) }
 	case *syntax.Describe:
 		for _, name := range []string{"keyspace_name", "type", "name", "create_statement"} {
 			p.Columns = append(p.Columns, Column{Keyspace: "system", Table: "describe", Name: name, Type: term.Of(schema.Text)})
@@ -27,9 +25,9 @@ func (p *Plan) planOther(statement syntax.Statement) {
 		if ddl.Lists(st.Object) {
 			p.Columns = p.Columns[:3]
 		}
-		p.other = func(context.Context) (Outcome, error) { return s.describe(st, len(p.Columns)) }
+		p.other = func(_ context.Context, s *Scope) (Outcome, error) { return s.describe(st, len(p.Columns)) }
 	default:
-		p.other = func(ctx context.Context) (Outcome, error) { return s.define(ctx, st) }
+		p.other = func(ctx context.Context, s *Scope) (Outcome, error) { return s.define(ctx, st) }
 	}
 }
 
@@ -59,8 +57,8 @@ func (s *Scope) define(ctx context.Context, statement syntax.Statement) (Outcome
 	if err = cmp.Or(err, s.checkWritable(effect.Keyspace)); err != nil {
 		return Outcome{}, err
 	}
-	before, after, err := s.DB.Apply(ctx, change)
-	if err != nil || before == after {
+	changed, err := s.Storage.Apply(ctx, &change)
+	if !changed {
 		return Outcome{}, err
 	}
 	return Outcome{Effect: &effect}, nil
@@ -70,24 +68,18 @@ func (s *Scope) describe(st *syntax.Describe, width int) (Outcome, error) {
 	descriptions, err := s.Describe(st)
 	rows := &listed{}
 	for _, d := range descriptions {
-		rows.rest = append(rows.rest, [][]byte{[]byte(d.Keyspace), []byte(d.Type), []byte(d.Name), []byte(d.Create)}[:width])
+		row := [][]byte{[]byte(d.Keyspace), []byte(d.Type), []byte(d.Name), []byte(d.Create)}[:width]
+		if err := s.Meter.Take(2 * rowMemory(row)); err != nil {
+			return Outcome{}, err
+		}
+		rows.rest = append(rows.rest, row)
 	}
 	return Outcome{Rows: rows}, err
 }
 
-var (
-	databaseJobs = map[syntax.Job]func(*ebb.DB, context.Context) error{
-		syntax.Flush: (*ebb.DB).Flush, syntax.Compact: (*ebb.DB).Compact, syntax.Purge: (*ebb.DB).Purge,
-	}
-	tableJobs = map[syntax.Job]func(*ebb.Table, context.Context) error{
-		syntax.Flush: (*ebb.Table).Flush, syntax.Compact: (*ebb.Table).Compact, syntax.Purge: (*ebb.Table).Purge,
-		syntax.Truncate: (*ebb.Table).Truncate,
-	}
-)
-
 func (s *Scope) maintain(ctx context.Context, st *syntax.Maintain) error {
 	if st.Table.Name == "" {
-		return databaseJobs[st.Job](s.DB, ctx)
+		return s.Storage.Maintain(ctx, st.Job, nil)
 	}
 	if err := s.checkWritable(st.Table.Keyspace); err != nil {
 		return err
@@ -96,10 +88,10 @@ func (s *Scope) maintain(ctx context.Context, st *syntax.Maintain) error {
 	if err != nil {
 		return err
 	}
-	return tableJobs[st.Job](t.handle, ctx)
+	return s.Storage.Maintain(ctx, st.Job, t.handle)
 }
 
-// listed is rows that are all in memory, and come as one page.
+// listed is a result whose rows are all in memory. It comes as one page.
 type listed struct {
 	row  [][]byte
 	rest [][][]byte
@@ -109,7 +101,8 @@ func (l *listed) Next() (bool, error) {
 	if len(l.rest) == 0 {
 		return false, nil
 	}
-	l.row, l.rest = l.rest[0], l.rest[1:]
+	l.row = l.rest[0]
+	l.rest = l.rest[1:]
 	return true, nil
 }
 

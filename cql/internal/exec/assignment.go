@@ -37,9 +37,11 @@ func (p *planner) assignment(s syntax.Assignment) (a assignment, err error) {
 	target := s.Target
 	switch e := target.(type) {
 	case *syntax.Element:
-		a.action, target = setElement, e.Of
+		a.action = setElement
+		target = e.Of
 	case *syntax.Field:
-		a.action, target = setElement, e.Of
+		a.action = setElement
+		target = e.Of
 	}
 	name := columnName(target)
 	if name == "" {
@@ -62,9 +64,11 @@ func (p *planner) assignment(s syntax.Assignment) (a assignment, err error) {
 	if err != nil {
 		return a, err
 	}
-	if a.value = term.Constant(want, nil); e != nil {
-		a.value, err = p.Compile(e, want, name)
+	if e == nil {
+		a.value = term.Constant(want, nil)
+		return a, nil
 	}
+	a.value, err = p.Compile(e, want, name)
 	return a, err
 }
 
@@ -93,11 +97,14 @@ func (a *assignment) recognize(e syntax.Expr) (schema.Type, syntax.Expr, error) 
 	if sum, ok := e.(*syntax.Arithmetic); ok {
 		switch {
 		case columnName(sum.Left) == name && sum.Op == '+':
-			a.action, operand = addTo, sum.Right
+			a.action = addTo
+			operand = sum.Right
 		case columnName(sum.Left) == name && sum.Op == '-':
-			a.action, operand = removeFrom, sum.Right
+			a.action = removeFrom
+			operand = sum.Right
 		case columnName(sum.Right) == name && sum.Op == '+':
-			a.action, operand = prependTo, sum.Left
+			a.action = prependTo
+			operand = sum.Left
 		case columnName(sum.Left) != "":
 			return t, e, syntax.Invalidf("only expressions of the form %[1]s = %[1]s + value and %[1]s = %[1]s - value are supported", name)
 		}
@@ -114,38 +121,66 @@ func (a *assignment) recognize(e syntax.Expr) (schema.Type, syntax.Expr, error) 
 	return t, operand, nil
 }
 
-// appendValue appends what the assignment writes, which may be nothing. If it reads a list, that is in row.
+// appendValue appends what the assignment writes, which may be nothing, and counts the memory that
+// the engine will use for it. If the assignment reads a list, that is in row.
 func (a *assignment) appendValue(dst []ebb.Value, c *ebb.RawColumn, env *term.Env, row *ebb.Row) ([]ebb.Value, error) {
 	if a.value.IsUnset(env) {
 		return dst, nil
 	}
 	v, err := a.value.Eval(env)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
+	}
+	if err := env.Meter.Take(capped(a.memory(v))); err != nil {
+		return nil, err
+	}
+	switch {
 	case a.action == setWhole:
 		return append(dst, c.Is(v)), nil
 	case a.action == setElement:
-		key, err := a.elementKey(c, env, row)
-		if v == nil {
-			return append(dst, c.Remove(key)), err
-		}
-		return append(dst, c.Put(key, v)), err
-	}
-	parts, err := a.value.Type.Split(v)
-	if a.readsList() {
-		parts = a.keysOf(parts, c.Elements(row))
-	}
-	switch {
-	case len(parts) == 0:
-		return dst, err
+		return a.appendElement(dst, c, env, row, v)
+	case term.Parts(&a.value.Type, v) == 0:
+		return dst, nil
 	case a.action == addTo:
 		return append(dst, c.Add(v)), nil
 	case a.action == prependTo:
 		return append(dst, c.Prepend(v)), nil
-	default:
-		return append(dst, c.Remove(parts...)), nil
 	}
+	keys, err := a.value.Type.Split(v)
+	if err == nil && a.readsList() {
+		keys = a.keysOf(keys, c.Elements(row))
+		err = env.Meter.Take(cellMemory * len(keys))
+	}
+	if err != nil || len(keys) == 0 {
+		return dst, err
+	}
+	return append(dst, c.Remove(keys...)), nil
+}
+
+// memory returns what the engine uses to write the assignment with this value.
+func (a *assignment) memory(v []byte) int64 {
+	switch a.action {
+	case setElement:
+		return cellMemory + encodingMemory(&a.value.Type, v)
+	case removeFrom:
+		return cellMemory*int64(term.Parts(&a.value.Type, v)) + batchCopies*int64(len(v))
+	default:
+		return encodingMemory(&a.def.Type, v)
+	}
+}
+
+func (a *assignment) appendElement(dst []ebb.Value, c *ebb.RawColumn, env *term.Env, row *ebb.Row, v []byte) ([]ebb.Value, error) {
+	key, err := a.elementKey(c, env, row)
+	if err != nil {
+		return nil, err
+	}
+	if err := env.Meter.Take(capped(encodingMemory(&a.key.Type, key))); err != nil {
+		return nil, err
+	}
+	if v == nil {
+		return append(dst, c.Remove(key)), nil
+	}
+	return append(dst, c.Put(key, v)), nil
 }
 
 func (a *assignment) elementKey(c *ebb.RawColumn, env *term.Env, row *ebb.Row) ([]byte, error) {
@@ -156,7 +191,8 @@ func (a *assignment) elementKey(c *ebb.RawColumn, env *term.Env, row *ebb.Row) (
 	if err != nil || !a.readsList() {
 		return key, err
 	}
-	elements, i := c.Elements(row), value.Int(key)
+	elements := c.Elements(row)
+	i := value.Int(key)
 	if i < 0 || i >= int64(len(elements)) {
 		return nil, syntax.Invalidf("list index %d out of bound, list %s has size %d", i, a.def.Name, len(elements))
 	}
@@ -165,7 +201,8 @@ func (a *assignment) elementKey(c *ebb.RawColumn, env *term.Env, row *ebb.Row) (
 
 // keysOf returns the keys of the elements of a list that have any of these values.
 func (a *assignment) keysOf(values [][]byte, elements []ebb.Element) (keys [][]byte) {
-	t, unwanted := &a.def.Type.Elems[0], map[string]bool{}
+	t := &a.def.Type.Elems[0]
+	unwanted := map[string]bool{}
 	for _, v := range values {
 		unwanted[string(t.AppendOrdered(nil, v, false))] = true
 	}

@@ -14,26 +14,38 @@ import (
 
 // commitIf commits the steps if all their conditions hold. First is one that has some.
 func (w *writing) commitIf(ctx context.Context, first *step, explicit bool) (Outcome, error) {
-	t, partition := first.table, first.keys.partitions.at(0)
+	t := first.table
+	partition := first.keys.partitions.at(0)
 	for i := range w.steps {
 		partitions := &w.steps[i].keys.partitions
 		if partitions.n != 1 || !slices.EqualFunc(partitions.at(0), partition, bytes.Equal) {
 			return Outcome{}, syntax.Invalidf("a batch with conditions cannot span multiple partitions")
 		}
 	}
+	if err := w.takeRowRoom(); err != nil {
+		return Outcome{}, err
+	}
+	sent := first.timing.timestamp
+	if !first.timing.fromDriver {
+		sent = w.storage.Now().UnixMicro()
+	}
 	var applied bool
 	var found [][][]byte
-	err := t.handle.Partition(t.appendKey(nil, partition, &span{})...).Modify(ctx, func(s *ebb.Snapshot, b *ebb.Batch) (err error) {
+	key := t.appendKey(nil, partition, &span{})
+	stamped, err := w.storage.Modify(ctx, t.handle, key, func(s *ebb.Snapshot, b *ebb.Batch) (err error) {
 		if applied, found, err = w.check(ctx, s, t); err != nil || !applied {
 			return err
 		}
 		for i := range w.steps {
-			if err := w.steps[i].readTargets(ctx, s); err != nil {
+			if err := w.readTargets(ctx, s, &w.steps[i]); err != nil {
 				return err
 			}
 		}
 		return w.stageAll(ctx, b, s)
 	})
+	if stamped != 0 { // Even after an error, the write may have been kept.
+		w.history.noteConditional(t, partition, sent, stamped)
+	}
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -60,11 +72,12 @@ func (w *writing) check(ctx context.Context, snapshot *ebb.Snapshot, t *table) (
 		if err != nil {
 			return false, nil, err
 		}
-		row, exists, err := s.current(ctx, snapshot)
+		row, exists, err := w.current(ctx, snapshot, s)
 		if err != nil {
 			return false, nil, err
 		}
-		if s.env.Slots = make([][]byte, len(s.inputs)); row != nil {
+		s.env.Slots = make([][]byte, len(s.inputs))
+		if row != nil {
 			fillFrom(s.env.Slots, s.inputs, row)
 			found = append(found, row)
 		}
@@ -79,47 +92,84 @@ func (w *writing) check(ctx context.Context, snapshot *ebb.Snapshot, t *table) (
 
 // current returns a value per column for the step's row, or nil. Where the row does not exist, its
 // conditions still see the partition's static columns.
-func (s *step) current(ctx context.Context, snapshot *ebb.Snapshot) (values [][]byte, exists bool, err error) {
+func (w *writing) current(ctx context.Context, snapshot *ebb.Snapshot, s *step) (values [][]byte, exists bool, err error) {
 	t := s.table
-	key := t.appendKey(nil, s.keys.partitions.at(0), &s.keys.spans[0])
-	row, err := t.first(ctx, snapshot, key, s.static)
-	onlyStatics := s.static
-	if _, testsStatic := s.touches(schema.Static); row == nil && err == nil && testsStatic {
-		onlyStatics = true
-		row, err = t.first(ctx, snapshot, key, true)
-	}
-	if row == nil {
-		return nil, false, err
-	}
-	values, exists = make([][]byte, len(t.Columns)), !onlyStatics
-	for i, c := range t.Columns {
-		if !onlyStatics || c.Role == schema.PartitionKey || c.Role == schema.Static {
-			values[i] = t.columns[i].Bytes(row)
-			exists = exists || c.Role == schema.Static && values[i] != nil
+	read := Read{Table: t.handle, Snapshot: snapshot, Columns: w.needed(s)}
+	read.Key = t.appendKey(nil, s.keys.partitions.at(0), &s.keys.spans[0])
+	if !s.static {
+		values, err = w.readValues(ctx, read, t, false)
+		_, testsStatic := s.touches(schema.Static)
+		if values != nil || err != nil || !testsStatic {
+			return values, values != nil, err
 		}
 	}
-	if !exists {
-		values = nil
+	read.Key = read.Key[:t.keyLen]
+	values, err = w.readValues(ctx, read, t, true)
+	return values, values != nil && s.static, err
+}
+
+// needed returns the Read.Columns for a step's conditions, so that a huge collection does not keep
+// them from being tested on the rest of its row.
+func (w *writing) needed(s *step) []ebb.AnyColumn {
+	// These may report every column, or have to be stamped above them all.
+	if len(w.steps) > 1 || s.ifNotExists || s.assignments == nil {
+		return nil
 	}
-	return values, exists && onlyStatics == s.static, row.Err()
+	_, testsStatic := s.touches(schema.Static)
+	return s.table.only(func(column int) bool {
+		return reads(s.inputs, column) ||
+			s.table.Columns[column].Role == schema.Static && (s.static || testsStatic) ||
+			slices.ContainsFunc(s.assignments, func(a assignment) bool { return a.column == column })
+	})
+}
+
+// readValues returns a copy of the first row of a read, with a value per column, or nil. With
+// onlyStatics the row is the partition's static columns, and exists only if one has a value.
+func (w *writing) readValues(ctx context.Context, read Read, t *table, onlyStatics bool) (found [][]byte, err error) {
+	err = w.readFirst(ctx, read, func(row *ebb.Row) error {
+		if row == nil {
+			return nil
+		}
+		values := make([][]byte, len(t.Columns))
+		exists := !onlyStatics
+		for i, c := range t.Columns {
+			if !onlyStatics || c.Role == schema.PartitionKey || c.Role == schema.Static {
+				values[i] = t.columns[i].Bytes(row)
+				exists = exists || c.Role == schema.Static && values[i] != nil
+			}
+		}
+		if !exists {
+			return nil
+		}
+		if err := w.meter.Take(rowMemory(values)); err != nil {
+			return err
+		}
+		found = cloneRow(values)
+		return nil
+	})
+	return found, err
 }
 
 // readTargets reads what the step overwrites and its conditions have not read. The commit is stamped
 // only above what was read, and would otherwise lose to a client whose clock is ahead.
-func (s *step) readTargets(ctx context.Context, snapshot *ebb.Snapshot) error {
+func (w *writing) readTargets(ctx context.Context, snapshot *ebb.Snapshot, s *step) error {
 	wholePartition := s.static && s.assignments == nil
 	if s.conditional() && !wholePartition {
 		return nil
 	}
 	for i := range s.keys.spans {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		key := s.table.appendKey(nil, s.keys.partitions.at(0), &s.keys.spans[i])
-		rows := s.table.handle.Partition(key...).At(snapshot).Cursor(ctx)
-		for more := rows.Next(); more && s.assignments == nil; { // only a deletion covers several rows
+		rows := w.read(ctx, &Read{Table: s.table.handle, Key: key, Snapshot: snapshot})
+		more := rows.Next()
+		for more && s.assignments == nil { // Only a deletion covers several rows.
 			more = rows.Next()
 		}
-		err := rows.Err()
-		if rows.Close(); err != nil {
-			return err
+		rows.Close()
+		if err := rows.Err(); err != nil {
+			return readError(err, w.maxRowBytes)
 		}
 	}
 	return nil
@@ -132,13 +182,17 @@ func (w *writing) report(out Outcome, first *step, found [][][]byte, explicit bo
 	order := func(a, b [][]byte) int { return compareKeys(t.Columns, a[:keyLen], b[:keyLen]) }
 	slices.SortFunc(found, order)
 	found = slices.CompactFunc(found, func(a, b [][]byte) bool { return order(a, b) == 0 })
-	if len(found) > 1 { // every row shows the static columns, so they need none of their own
+	if len(found) > 1 { // Every row shows the static columns, so they need no row of their own.
 		found = slices.DeleteFunc(found, func(row [][]byte) bool { return row[t.keyLen] == nil })
 	}
 
-	p := planner{Compiler: term.Compiler{Table: t.Table}, masked: first.masked}
-	selection := p.selectColumns(w.reported(t, explicit))
-	env, rows := &term.Env{Slots: make([][]byte, len(p.inputs))}, &listed{}
+	p := planner{Compiler: term.Compiler{Table: t.Table, Meter: w.meter}, masked: first.masked}
+	selection, err := p.selectColumns(w.reported(t, explicit))
+	if err != nil {
+		return Outcome{}, err
+	}
+	env := &term.Env{Slots: make([][]byte, len(p.inputs)), Meter: w.meter}
+	rows := &listed{}
 	for _, values := range found {
 		fillFrom(env.Slots, p.inputs, values)
 		row, err := selection.project([][]byte{value.AppendBool(nil, false)}, env)
@@ -150,7 +204,7 @@ func (w *writing) report(out Outcome, first *step, found [][][]byte, explicit bo
 	return Outcome{Columns: append(out.Columns, selection.columns...), Rows: rows}, nil
 }
 
-// reported returns the columns that the conditions are about; in a batch, after the primary key.
+// reported returns the columns that the conditions are about. In a batch, the primary key comes first.
 func (w *writing) reported(t *table, explicit bool) (columns []int) {
 	all := starOrder(t.Table)
 	if explicit {

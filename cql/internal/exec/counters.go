@@ -10,8 +10,8 @@ import (
 	"github.com/ebbdb/ebb/schema"
 )
 
-// tally is what a batch does to the counters of one partition.
-type tally struct {
+// counterBatch is what a batch does to the counters of one partition.
+type counterBatch struct {
 	table     *table
 	partition [][]byte
 	deletions []*step
@@ -32,42 +32,56 @@ type counterID struct {
 type increment struct {
 	key    []ebb.Value
 	column *ebb.RawColumn
-	static bool
 	by     int64
 }
 
-// count commits steps on counter tables, one partition at a time.
-func (w *writing) count(ctx context.Context) error {
-	tallies := map[partitionID]*tally{}
+// commitCounters commits steps on counter tables, one partition at a time.
+func (w *writing) commitCounters(ctx context.Context) error {
+	batches := map[partitionID]*counterBatch{}
 	for i := range w.steps {
 		s := &w.steps[i]
 		for p := range s.keys.partitions.n {
 			partition := s.keys.partitions.at(p)
 			id := partitionID{s.table.ID, string(term.AppendPartitionKey(nil, partition))}
-			if tallies[id] == nil {
-				tallies[id] = &tally{table: s.table, partition: partition, increments: map[counterID]*increment{}}
+			if batches[id] == nil {
+				if err := w.meter.Take(2*incrementMemory + len(id.key)); err != nil {
+					return err
+				}
+				batches[id] = &counterBatch{table: s.table, partition: partition, increments: map[counterID]*increment{}}
 			}
-			if err := tallies[id].add(s, w.batch); err != nil {
+			if err := batches[id].add(s, w.batch); err != nil {
 				return err
 			}
 		}
 	}
-	for _, t := range tallies {
-		query := t.table.handle.Partition(t.table.appendKey(nil, t.partition, &span{})...)
-		if err := query.Modify(ctx, func(s *ebb.Snapshot, b *ebb.Batch) error { return w.stageTally(ctx, s, b, t) }); err != nil {
+	// Once a partition is committed the statement must not run again, so nothing more is counted.
+	for i := range w.steps {
+		w.steps[i].env.Meter = nil
+	}
+	for _, t := range batches {
+		key := t.table.appendKey(nil, t.partition, &span{})
+		stage := func(s *ebb.Snapshot, b *ebb.Batch) error { return w.stageCounters(ctx, s, b, t) }
+		if _, err := w.storage.Modify(ctx, t.table.handle, key, stage); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// add tries the step's keys on a batch that is never committed, so that a bad one stops all partitions.
-func (t *tally) add(s *step, trial *ebb.Batch) error {
+// add adds a step. It tries the step's keys on a batch that is never committed, so that a bad key is
+// found before any partition is written.
+func (t *counterBatch) add(s *step, trial *ebb.Batch) error {
 	for i := range s.keys.spans {
 		key := s.table.appendKey(nil, t.partition, &s.keys.spans[i])
 		trial.Reset()
-		if trial.Delete(s.table.handle, key...); trial.Err() != nil {
-			return trial.Err()
+		trial.Delete(s.table.handle, key...)
+		if err := trial.Err(); err != nil {
+			return err
+		}
+		// Each counter keeps the key, and has a copy of it in the batch.
+		size := incrementMemory + valueMemory*len(key) + (1+batchCopies)*trial.Size()
+		if err := s.env.Meter.Take(capped(int64(size) * int64(max(len(s.assignments), 1)))); err != nil {
+			return err
 		}
 		for _, a := range s.assignments {
 			if s.verb == syntax.Delete || a.value.IsUnset(s.env) || a.def.Role == schema.Static && i > 0 {
@@ -76,10 +90,12 @@ func (t *tally) add(s *step, trial *ebb.Batch) error {
 			by, err := a.value.Eval(s.env)
 			if err != nil {
 				return err
-			} else if by == nil {
+			}
+			if by == nil {
 				return syntax.Invalidf("invalid null value for counter increment of %s", a.def.Name)
 			}
-			if inc := t.increment(s, &a, key, s.keys.spans[i].prefix); a.action == addTo {
+			inc := t.increment(s, &a, key, s.keys.spans[i].prefix)
+			if a.action == addTo {
 				inc.by += value.Int(by)
 			} else {
 				inc.by -= value.Int(by)
@@ -92,10 +108,10 @@ func (t *tally) add(s *step, trial *ebb.Batch) error {
 	return nil
 }
 
-func (t *tally) increment(s *step, a *assignment, key []ebb.Value, clustering [][]byte) *increment {
-	static := a.def.Role == schema.Static
-	if static {
-		key, clustering = key[:s.table.keyLen], nil
+func (t *counterBatch) increment(s *step, a *assignment, key []ebb.Value, clustering [][]byte) *increment {
+	if a.def.Role == schema.Static {
+		key = key[:s.table.keyLen]
+		clustering = nil
 	}
 	var encoded []byte
 	for i, v := range clustering {
@@ -103,18 +119,22 @@ func (t *tally) increment(s *step, a *assignment, key []ebb.Value, clustering []
 	}
 	id := counterID{a.def.ID, string(encoded)}
 	if t.increments[id] == nil {
-		t.increments[id] = &increment{key: key, column: &s.table.columns[a.column], static: static}
+		t.increments[id] = &increment{key: key, column: &s.table.columns[a.column]}
 	}
 	return t.increments[id]
 }
 
-func (w *writing) stageTally(ctx context.Context, snapshot *ebb.Snapshot, b *ebb.Batch, t *tally) error {
+func (w *writing) stageCounters(ctx context.Context, snapshot *ebb.Snapshot, b *ebb.Batch, t *counterBatch) error {
 	for _, inc := range t.increments {
-		row, err := t.table.first(ctx, snapshot, inc.key, inc.static)
+		var old int64
+		err := w.readFirst(ctx, Read{Table: t.table.handle, Key: inc.key, Snapshot: snapshot}, func(row *ebb.Row) error {
+			old = value.Int(inc.column.Bytes(row))
+			return ctx.Err()
+		})
 		if err != nil {
 			return err
 		}
-		sum := value.AppendInt(nil, schema.Counter, value.Int(inc.column.Bytes(row))+inc.by)
+		sum := value.AppendInt(nil, schema.Counter, old+inc.by)
 		w.values = append(append(w.values[:0], inc.key...), inc.column.Is(sum))
 		b.Update(t.table.handle, w.values...)
 	}

@@ -5,12 +5,17 @@ import (
 	"slices"
 
 	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/cql/internal/memory"
 	"github.com/ebbdb/ebb/cql/internal/syntax"
 	"github.com/ebbdb/ebb/cql/internal/term"
+	"github.com/ebbdb/ebb/schema"
 )
 
 // insert is a shortcut for the commonest write, an INSERT of one row with no condition. It needs no
 // list of keys and reads nothing, so its values go straight into a batch.
+//
+// The general path gives the same result, which TestInsertShortcutAgreesWithTheGeneralPath checks.
+// The shortcut stays because that path takes about PCT more instructions for a small row.
 type insert struct {
 	*write
 	values []insertValue
@@ -18,35 +23,41 @@ type insert struct {
 
 type insertValue struct {
 	column *ebb.RawColumn
+	def    *schema.Column
 	term   *term.Term
 	isKey  bool
 }
 
 // asInsert returns the shortcut for a write, or nil if it has none.
-func (w *write) asInsert() *insert {
+func (w *write) asInsert(meter *memory.Meter) (*insert, error) {
 	if w.verb != syntax.Insert || w.conditional() || w.static || w.table.CompactStorage {
-		return nil
+		return nil, nil
 	}
 	in := &insert{write: w}
+	add := func(column int, t *term.Term, isKey bool) {
+		in.values = append(in.values, insertValue{&w.table.columns[column], &w.table.Columns[column], t, isKey})
+	}
 	for _, r := range slices.Concat(w.where.partition, w.where.prefix) {
-		in.values = append(in.values, insertValue{&w.table.columns[r.columns[0]], r.right[0], true})
+		add(r.columns[0], r.right.Only(r.operand), true)
 	}
 	for _, a := range w.assignments {
-		in.values = append(in.values, insertValue{&w.table.columns[a.column], a.value, false})
+		add(a.column, a.value, false)
 	}
-	return in
+	return in, meter.Take(len(in.values) * assignmentMemory)
 }
 
 func (w *writing) insert(ctx context.Context, p *Plan, params *Params) error {
-	in, env := p.insert, &w.env
-	if err := p.bind(env, params); err != nil {
+	in := p.insert
+	env := &w.env
+	if err := p.bind(env, params, w.meter); err != nil {
 		return err
 	}
-	u := using{stamp: params.Timestamp, hasStamp: params.HasTimestamp}
-	if err := u.bind(in.write, env); err != nil {
+	t := defaultTiming(params)
+	if err := t.bind(in.write, env); err != nil {
 		return err
 	}
 	values := w.values[:0]
+	var size int64
 	for _, v := range in.values {
 		if !v.isKey && v.term.IsUnset(env) {
 			continue
@@ -54,12 +65,17 @@ func (w *writing) insert(ctx context.Context, p *Plan, params *Params) error {
 		serialized, err := v.term.Eval(env)
 		if err != nil {
 			return err
-		} else if serialized == nil && v.isKey {
+		}
+		if serialized == nil && v.isKey {
 			return errNullCondition(v.column.Name())
 		}
+		size += encodingMemory(&v.def.Type, serialized)
 		values = append(values, v.column.Is(serialized))
 	}
 	w.values = values
-	u.apply(w.batch.Insert(in.table.handle, values...))
-	return w.batch.Commit(ctx)
+	if err := w.meter.Take(capped(size)); err != nil {
+		return err
+	}
+	t.apply(w.batch.Insert(in.table.handle, values...))
+	return w.storage.Commit(ctx, w.batch)
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ebbdb/ebb/cql/internal/memory"
 	"github.com/ebbdb/ebb/cql/internal/syntax"
 	"github.com/ebbdb/ebb/cql/internal/term"
 	"github.com/ebbdb/ebb/cql/internal/value"
@@ -26,7 +27,7 @@ func (t *tuples) at(i int) [][]byte { return t.values[i*t.width : (i+1)*t.width 
 // combine sets t to every combination of the values that equalities give to the first of these
 // columns, in the columns' order and without duplicates.
 func (t *tuples) combine(equalities []*relation, columns []schema.Column, env *term.Env) (err error) {
-	t.values, t.n, t.width = t.values[:0], 1, 0
+	*t = tuples{values: t.values[:0], n: 1}
 	for _, r := range equalities {
 		if t.n == 1 && r.op == syntax.Eq && r.subject == onColumn {
 			if t.values, err = r.operands(t.values, env); err != nil {
@@ -39,21 +40,42 @@ func (t *tuples) combine(equalities []*relation, columns []schema.Column, env *t
 		if err != nil {
 			return err
 		}
-		order := func(a, b [][]byte) int { return compareKeys(columns[t.width:], a, b) }
-		slices.SortFunc(choices, order)
-		choices = slices.CompactFunc(choices, func(a, b [][]byte) bool { return order(a, b) == 0 })
-		next := tuples{n: t.n * len(choices), width: t.width + len(r.columns)}
-		if next.n > maxKeys {
+		if choices, err = sortedSet(choices, columns[t.width:], env.Meter); err != nil {
+			return err
+		}
+		if int64(t.n)*int64(len(choices)) > maxKeys {
 			return errTooManyKeys
 		}
+		next := tuples{n: t.n * len(choices), width: t.width + len(r.columns)}
+		if err := env.Meter.Take(next.n * next.width * term.SliceSize); err != nil {
+			return err
+		}
+		next.values = make([][]byte, 0, next.n*next.width)
 		for i := range t.n {
 			for _, choice := range choices {
 				next.values = append(append(next.values, t.at(i)...), choice...)
 			}
 		}
+		if t.n > 1 {
+			env.Meter.Give(len(t.values) * term.SliceSize)
+		}
 		*t = next
 	}
 	return nil
+}
+
+// sortedSet sorts tuples of these columns, and removes the duplicates.
+func sortedSet(list [][][]byte, columns []schema.Column, meter *memory.Meter) (_ [][][]byte, err error) {
+	order := func(a, b [][]byte) int {
+		if err != nil {
+			return 0 // The sort then ends quickly.
+		}
+		err = meter.Step()
+		return compareKeys(columns, a, b)
+	}
+	slices.SortFunc(list, order)
+	list = slices.CompactFunc(list, func(a, b [][]byte) bool { return order(a, b) == 0 })
+	return list, err
 }
 
 // tuples returns each value on the right side, split into a value per column.
@@ -62,9 +84,17 @@ func (r *relation) tuples(env *term.Env) ([][][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	perValue := int64(term.SliceSize)
+	if r.subject == onTuple {
+		perValue *= int64(1 + len(r.columns))
+	}
+	if err := env.Meter.Take(capped(perValue * int64(len(values)))); err != nil {
+		return nil, err
+	}
 	out := make([][][]byte, len(values))
 	for i, v := range values {
-		if out[i] = values[i : i+1]; r.subject != onTuple {
+		out[i] = values[i : i+1]
+		if r.subject != onTuple {
 			continue
 		}
 		if out[i], err = r.operand.Split(v); err != nil {
@@ -82,7 +112,7 @@ func compareKeys(columns []schema.Column, a, b [][]byte) int {
 	for i := range min(len(a), len(b)) {
 		c := columns[i].Type.Compare(a[i], b[i])
 		if c == 0 && columns[i].Role == schema.PartitionKey {
-			c = slices.Compare(a[i], b[i]) // 1.0 and 1.00 are two partitions
+			c = slices.Compare(a[i], b[i]) // The keys 1.0 and 1.00 are two partitions.
 		}
 		if c != 0 && columns[i].Desc {
 			return -c
@@ -100,7 +130,7 @@ type span struct {
 	lower, upper bound
 }
 
-// bound is open if it has no values. In a span it has at most one.
+// bound is one end of a range of tuples. It is open if it has no values. In a span it has at most one.
 type bound struct {
 	values    [][]byte
 	inclusive bool
@@ -143,10 +173,14 @@ func (s *selected) bind(w *where, env *term.Env) error {
 	if err := s.prefixes.combine(w.prefix, w.clustering, env); err != nil {
 		return err
 	}
-	if s.partitions.n*s.prefixes.n > maxKeys {
+	if int64(s.partitions.n)*int64(s.prefixes.n) > maxKeys {
 		return errTooManyKeys
 	}
-	if s.spans = s.spans[:0]; w.lower == nil && w.upper == nil {
+	s.spans = s.spans[:0]
+	if w.lower == nil && w.upper == nil {
+		if err := env.Meter.Take(spanMemory * max(s.prefixes.n-1, 0)); err != nil {
+			return err
+		}
 		for i := range s.prefixes.n {
 			s.spans = append(s.spans, span{prefix: s.prefixes.at(i)})
 		}
@@ -157,10 +191,17 @@ func (s *selected) bind(w *where, env *term.Env) error {
 		return err
 	}
 	upper, err := w.upper.bound(env)
+	if err != nil {
+		return err
+	}
+	spans := int64(s.prefixes.n) * int64(len(lower.values)+len(upper.values))
+	if err := env.Meter.Take(capped(spans * int64(spanMemory+term.SliceSize*len(w.clustering)))); err != nil {
+		return err
+	}
 	for i := range s.prefixes.n {
 		s.spans = appendSpans(s.spans, w.clustering, s.prefixes.at(i), lower, upper)
 	}
-	return err
+	return nil
 }
 
 // appendSpans covers the rows between two tuples with spans. Tuples compare by value, so where
@@ -200,7 +241,8 @@ func (w *where) tokenRange(env *term.Env) (first, last int64, err error) {
 		if err != nil {
 			return 0, 0, err
 		}
-		switch token := value.Int(values[0]); {
+		token := value.Int(values[0])
+		switch {
 		case r.op == syntax.Eq:
 			first, last = token, token
 		case r.op == syntax.Gt && token == math.MaxInt64:
@@ -209,7 +251,7 @@ func (w *where) tokenRange(env *term.Env) (first, last int64, err error) {
 			first = token + 1
 		case r.op == syntax.Ge:
 			first = token
-		case token == math.MinInt64: // as an upper bound, the ring's start stands for its end
+		case token == math.MinInt64: // As an upper bound, the ring's start stands for its end.
 		case r.op == syntax.Lt:
 			last = token - 1
 		default:

@@ -9,8 +9,9 @@ import (
 	"github.com/ebbdb/ebb/cql/internal/syntax"
 )
 
-// pagingState is where a page ended. Whatever a client makes of it, it can only move a query within
-// the rows that the query selects: the engine checks the position.
+// pagingState is where a page ended. A client that forges one can only move a query within the rows
+// that the query selects, since the engine checks the position. A merge gives the fields meanings
+// of its own: see merge.pageState.
 type pagingState struct {
 	returned  int    // rows, in all pages so far
 	index     int    // of the engine query
@@ -28,19 +29,19 @@ func (s pagingState) clone() pagingState {
 	return s
 }
 
-// encode ends the state with a checksum that starts from seal.
-func (s *pagingState) encode(seal uint32) []byte {
+// encode ends the state with a checksum that starts from seed.
+func (s *pagingState) encode(seed uint32) []byte {
 	b := []byte{stateVersion}
 	for _, n := range []int{s.returned, s.index, s.taken, len(s.partition)} {
 		b = binary.AppendUvarint(b, uint64(n))
 	}
 	b = append(append(b, s.partition...), s.position...)
-	return binary.BigEndian.AppendUint32(b, crc32.Update(seal, crc32.IEEETable, b))
+	return binary.BigEndian.AppendUint32(b, crc32.Update(seed, crc32.IEEETable, b))
 }
 
-func decodeState(b []byte, seal uint32) (s pagingState, err error) {
+func decodeState(b []byte, seed uint32) (s pagingState, err error) {
 	end := len(b) - crc32.Size
-	if end < 1 || b[0] != stateVersion || crc32.Update(seal, crc32.IEEETable, b[:end]) != binary.BigEndian.Uint32(b[end:]) {
+	if end < 1 || b[0] != stateVersion || crc32.Update(seed, crc32.IEEETable, b[:end]) != binary.BigEndian.Uint32(b[end:]) {
 		return s, errPagingState
 	}
 	b = bytes.Clone(b[1:end])
@@ -50,11 +51,13 @@ func decodeState(b []byte, seal uint32) (s pagingState, err error) {
 		if size <= 0 || n > math.MaxInt/2 {
 			return s, errPagingState
 		}
-		*field, b = int(n), b[size:]
+		*field = int(n)
+		b = b[size:]
 	}
 	if split > len(b) {
 		return s, errPagingState
 	}
-	s.partition, s.position = b[:split:split], b[split:]
+	s.partition = b[:split:split]
+	s.position = b[split:]
 	return s, nil
 }

@@ -1,7 +1,8 @@
 // Package exec plans CQL statements against a schema and runs them on the engine.
 //
-// A plan is immutable and does all that does not depend on bound values, so running one looks up
-// no name. Terms read the current row through slots, which a planner hands out.
+// Planning does all the work that does not depend on bound values, so a plan runs without looking
+// up any name. A plan is immutable. While it runs, the values of the current row are in numbered
+// slots, from which its terms read them. Storage is the one way from here to the database.
 package exec
 
 import (
@@ -10,8 +11,8 @@ import (
 	"hash/crc32"
 	"slices"
 
-	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/cql/internal/ddl"
+	"github.com/ebbdb/ebb/cql/internal/memory"
 	"github.com/ebbdb/ebb/cql/internal/syntax"
 	"github.com/ebbdb/ebb/cql/internal/term"
 	"github.com/ebbdb/ebb/schema"
@@ -20,9 +21,12 @@ import (
 // Scope is all that a plan depends on, besides its statement.
 type Scope struct {
 	ddl.Scope
-	DB      *ebb.DB
+	Storage Storage
+	History *History
 	Masked  bool
 	Virtual []*Virtual
+
+	opened []*table // so that the statements of a batch share them
 }
 
 // Column is cql.Column.
@@ -66,40 +70,40 @@ type Plan struct {
 	PartitionKey []int
 	Columns      []Column
 
-	scope Scope
+	// Size is the memory of the plan and of its statement.
+	Size int
+
+	// The scope has no schema, so that an idle plan does not keep an old one in memory.
+	scope         Scope
+	schemaVersion uint64
 	// One of these is set.
 	query *query
 	batch *batch
-	other func(context.Context) (Outcome, error)
+	other func(context.Context, *Scope) (Outcome, error)
 
 	insert *insert // a faster way to run batch, if it has one
 }
 
-// Compile plans a statement that has the given text and number of bind markers.
-func Compile(scope Scope, statement syntax.Statement, text string, markerCount int) (*Plan, error) {
-	p, markers := &Plan{scope: scope}, make([]term.Marker, markerCount)
-	var err error
-	switch st := statement.(type) {
-	case *syntax.Select:
-		if p.query, err = scope.planQuery(st, markers); err == nil {
-			p.Table, p.PartitionKey, p.Columns = p.query.table.Table, p.query.where.keyMarkers(), p.query.selection.columns
-			p.query.seal = crc32.ChecksumIEEE([]byte(text)) + p.Table.ID
-		}
-	case *syntax.Write:
-		if p.batch, err = scope.planBatch(nil, []*syntax.Write{st}, markers); err == nil {
-			p.insert = p.batch.writes[0].asInsert()
-		}
-	case *syntax.Batch:
-		p.batch, err = scope.planBatch(st, st.Writes, markers)
-	default:
-		p.planOther(st)
-	}
-	if err != nil {
+// Compile plans a statement that has the given text and number of bind markers. The statement
+// itself takes treeSize bytes. The memory of the plan stays counted by the scope's meter.
+func Compile(scope Scope, statement syntax.Statement, text string, markerCount, treeSize int) (*Plan, error) {
+	mark := scope.Meter.Used()
+	if err := scope.Meter.Take(planMemory + markerCount*markerMemory); err != nil {
 		return nil, err
 	}
-	if p.batch != nil && len(p.batch.writes) > 0 {
-		first := p.batch.writes[0]
-		p.Table, p.PartitionKey = first.table.Table, first.where.keyMarkers()
+	p := &Plan{schemaVersion: scope.Schema.Version}
+	markers := make([]term.Marker, markerCount)
+	if err := p.plan(&scope, statement, markers); err != nil {
+		return nil, err
+	}
+	if p.query != nil {
+		p.Table = p.query.table.Table
+		p.PartitionKey = p.query.where.keyMarkers()
+		p.Columns = p.query.selection.columns
+		p.query.stateSeed = crc32.ChecksumIEEE([]byte(text)) + p.Table.ID
+	} else if p.batch != nil && len(p.batch.writes) > 0 {
+		p.Table = p.batch.writes[0].table.Table
+		p.PartitionKey = p.batch.writes[0].where.keyMarkers()
 	}
 	for _, m := range markers {
 		if m.Table == nil {
@@ -107,13 +111,42 @@ func Compile(scope Scope, statement syntax.Statement, text string, markerCount i
 		}
 		p.Markers = append(p.Markers, Column{Keyspace: m.Table.Keyspace, Table: m.Table.Name, Name: m.Name, Type: m.Type})
 	}
+	p.Size = treeSize + scope.Meter.Used() - mark
+	p.scope = scope
+	p.scope.Scope = ddl.Scope{Keyspace: scope.Keyspace}
 	return p, nil
 }
 
+func (p *Plan) plan(scope *Scope, statement syntax.Statement, markers []term.Marker) (err error) {
+	switch st := statement.(type) {
+	case *syntax.Select:
+		p.query, err = scope.planQuery(st, markers)
+	case *syntax.Write:
+		if p.batch, err = scope.planBatch(nil, []*syntax.Write{st}, markers); err != nil {
+			return err
+		}
+		p.insert, err = p.batch.writes[0].asInsert(scope.Meter)
+	case *syntax.Batch:
+		p.batch, err = scope.planBatch(st, st.Writes, markers)
+	default:
+		p.planOther(st)
+	}
+	return err
+}
+
 // Serves reports whether the plan is good for a database as it is now, with these virtual tables.
-func (p *Plan) Serves(db *ebb.DB, virtual []*Virtual) bool {
-	return p.scope.DB == db && p.scope.Schema == db.Schema() &&
+func (p *Plan) Serves(storage Storage, virtual []*Virtual) bool {
+	return p.scope.Storage == storage && p.schemaVersion == storage.Schema().Version &&
 		(p.query == nil || p.query.virtual == nil || slices.Contains(virtual, p.query.virtual))
+}
+
+// meterFor returns the meter of a context. If there is none, it starts own with that many bytes counted.
+func meterFor(ctx context.Context, own *memory.Meter, planned int) (*memory.Meter, error) {
+	if m := memory.From(ctx); m != nil {
+		return m, nil
+	}
+	own.Reset(ctx, nil, memory.StatementLimit)
+	return own, own.Take(planned)
 }
 
 // Execute runs the plan.
@@ -127,14 +160,24 @@ func (p *Plan) Execute(ctx context.Context, params *Params) (Outcome, error) {
 	case p.batch != nil:
 		return p.write(ctx, params)
 	}
-	if err := p.bind(new(term.Env), params); err != nil {
+	meter, err := meterFor(ctx, new(memory.Meter), p.Size)
+	if err != nil {
 		return Outcome{}, err
 	}
-	return p.other(ctx)
+	if err := p.bind(new(term.Env), params, meter); err != nil {
+		return Outcome{}, err
+	}
+	scope := p.scope
+	scope.Schema = scope.Storage.Schema()
+	scope.Meter = meter
+	return p.other(ctx, &scope)
 }
 
 // bind gives env a checked value for each marker.
-func (p *Plan) bind(env *term.Env, params *Params) (err error) {
+func (p *Plan) bind(env *term.Env, params *Params, meter *memory.Meter) (err error) {
+	if err := meter.Take(2 * term.SliceSize * len(p.Markers)); err != nil {
+		return err
+	}
 	values, unset := params.Values, params.Unset
 	if params.Names != nil {
 		if values, unset, err = p.byName(params); err != nil {
@@ -144,15 +187,19 @@ func (p *Plan) bind(env *term.Env, params *Params) (err error) {
 	if len(values) != len(p.Markers) {
 		return syntax.Invalidf("the statement has %d bind markers, but %d values were given", len(p.Markers), len(values))
 	}
-	env.Values, env.Unset, env.Clock = append(env.Values[:0], values...), unset, p.scope.DB
+	env.Values = append(env.Values[:0], values...)
+	env.Unset = unset
+	env.Clock = p.scope.Storage
+	env.Meter = meter
 	for i, v := range values {
 		if v == nil || i < len(unset) && unset[i] {
 			continue
 		}
-		if t := &p.Markers[i].Type; t.Kind.IsScalar() {
-			err = t.Validate(v)
-		} else {
-			env.Values[i], err = t.Normalize(v)
+		t := &p.Markers[i].Type
+		if !t.Kind.IsScalar() {
+			env.Values[i], err = term.Normalize(meter, t, v)
+		} else if err = t.Validate(v); err == nil {
+			err = meter.Step()
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", p.Markers[i].Name, err)
@@ -170,64 +217,18 @@ func (p *Plan) byName(params *Params) (values [][]byte, unset []bool, err error)
 		given[name] = i
 	}
 	used := make([]bool, len(params.Names))
-	values, unset = make([][]byte, len(p.Markers)), make([]bool, len(p.Markers))
+	values = make([][]byte, len(p.Markers))
+	unset = make([]bool, len(p.Markers))
 	for m := range p.Markers {
 		i, ok := given[p.Markers[m].Name]
-		if unset[m] = !ok || i < len(params.Unset) && params.Unset[i]; ok {
-			values[m], used[i] = params.Values[i], true
+		unset[m] = !ok || i < len(params.Unset) && params.Unset[i]
+		if ok {
+			values[m] = params.Values[i]
+			used[i] = true
 		}
 	}
 	if i := slices.Index(used, false); i >= 0 {
 		return nil, nil, syntax.Invalidf("no bind marker has the name %s, or it is given twice", params.Names[i])
 	}
 	return values, unset, nil
-}
-
-// table is a definition with the engine's handles for it. A virtual table has none.
-type table struct {
-	*schema.Table
-	handle  *ebb.Table
-	columns []ebb.RawColumn
-	keyLen  int // of the partition key
-}
-
-// open returns a table of the database, and a planner for a statement on it.
-func (s *Scope) open(name syntax.Name, markers []term.Marker) (*table, *planner, error) {
-	k, def, err := s.Table(name)
-	if err != nil {
-		return nil, nil, err
-	}
-	t := &table{Table: def, keyLen: len(def.PartitionKey()), columns: make([]ebb.RawColumn, len(def.Columns))}
-	if t.handle, err = s.DB.Table(def.String()); err != nil {
-		return nil, nil, err
-	}
-	if t.handle.Definition().ID != def.ID {
-		return nil, nil, syntax.Invalidf("table %s has just been dropped", def)
-	}
-	for i, c := range def.Columns {
-		t.columns[i] = ebb.Raw(c.Name, c.Type)
-	}
-	return t, &planner{Compiler: term.Compiler{Keyspace: k, Table: def, Markers: markers}, masked: s.Masked}, nil
-}
-
-// appendKey appends what selects a span of a partition, or of every partition if there is none.
-func (t *table) appendKey(dst []ebb.Value, partition [][]byte, s *span) []ebb.Value {
-	for i, v := range partition {
-		dst = append(dst, t.columns[i].Is(v))
-	}
-	for i, v := range s.prefix {
-		dst = append(dst, t.columns[t.keyLen+i].Is(v))
-	}
-	next := t.keyLen + len(s.prefix)
-	if b := &s.lower; len(b.values) > 0 && b.inclusive {
-		dst = append(dst, t.columns[next].AtLeast(b.values[0]))
-	} else if len(b.values) > 0 {
-		dst = append(dst, t.columns[next].Above(b.values[0]))
-	}
-	if b := &s.upper; len(b.values) > 0 && b.inclusive {
-		dst = append(dst, t.columns[next].AtMost(b.values[0]))
-	} else if len(b.values) > 0 {
-		dst = append(dst, t.columns[next].Below(b.values[0]))
-	}
-	return dst
 }

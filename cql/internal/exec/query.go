@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/cql/internal/syntax"
 	"github.com/ebbdb/ebb/cql/internal/term"
 	"github.com/ebbdb/ebb/schema"
@@ -16,7 +17,9 @@ type query struct {
 	where     *where
 	selection *selection
 	inputs    []input
-	// selected counts the first inputs, which are all that is read unless there are filters.
+	// columns is the Read.Columns that has all the inputs.
+	columns []ebb.AnyColumn
+	// selected counts the first inputs, which are all that is decoded unless there are filters.
 	selected int
 	// keySlots has the slot of each column of the primary key, if grouping, sorting or a limit
 	// per partition needs them.
@@ -26,11 +29,11 @@ type query struct {
 	distinct, reverse   bool
 	// sorts means that ORDER BY may cover several partitions.
 	sorts bool
-	// grouped rows fold while their first groupLen key columns agree.
+	// grouped means that rows form a group while their first groupLen key columns agree.
 	grouped  bool
 	groupLen int
-	// seal ties paging states to the statement.
-	seal uint32
+	// stateSeed starts the checksum of a paging state, which ties it to the statement.
+	stateSeed uint32
 }
 
 func (s *Scope) planQuery(st *syntax.Select, markers []term.Marker) (q *query, err error) {
@@ -39,7 +42,7 @@ func (s *Scope) planQuery(st *syntax.Select, markers []term.Marker) (q *query, e
 	if q.virtual != nil {
 		def := q.virtual.definition
 		q.table = &table{Table: def, keyLen: len(def.PartitionKey())}
-		p = &planner{Compiler: term.Compiler{Table: def, Markers: markers}, masked: s.Masked}
+		p = s.planner(nil, def, markers)
 	} else if keyspace := cmp.Or(st.Table.Keyspace, s.Keyspace); s.isVirtual(keyspace) && s.Schema.Keyspace(keyspace) == nil {
 		return nil, syntax.Invalidf("table %s.%s does not exist", keyspace, st.Table.Name)
 	} else if q.table, p, err = s.open(st.Table, markers); err != nil {
@@ -62,10 +65,17 @@ func (s *Scope) planQuery(st *syntax.Select, markers []term.Marker) (q *query, e
 			"To run it despite the unpredictable performance, use ALLOW FILTERING", why)
 	}
 	q.inputs = p.inputs
+	if q.virtual == nil {
+		q.columns = q.table.only(func(column int) bool { return reads(q.inputs, column) })
+	}
 	if err := cmp.Or(q.planLimits(p, st), q.planGroups(p, st), q.planOrder(p, st.OrderBy), q.planDistinct(st)); err != nil {
 		return nil, err
 	}
 	return q, nil
+}
+
+func reads(inputs []input, column int) bool {
+	return slices.ContainsFunc(inputs, func(in input) bool { return in.column == column })
 }
 
 func (q *query) planLimits(p *planner, st *syntax.Select) (err error) {
@@ -114,7 +124,8 @@ func (q *query) planOrder(p *planner, orderings []syntax.Ordering) error {
 			return err
 		}
 		c := &q.table.Columns[i]
-		switch reverse := o.Desc != c.Desc; {
+		reverse := o.Desc != c.Desc
+		switch {
 		case q.where.partition == nil:
 			return syntax.Invalidf("ORDER BY is only supported when the partition key is restricted by = or IN")
 		case c.Role != schema.Clustering || q.skipFixed(next, i) != i:
@@ -123,7 +134,8 @@ func (q *query) planOrder(p *planner, orderings []syntax.Ordering) error {
 		case n > 0 && reverse != q.reverse:
 			return syntax.Invalidf("unsupported ORDER BY: it must be the table's clustering order, or the reverse for every column")
 		default:
-			next, q.reverse = i+1, reverse
+			next = i + 1
+			q.reverse = reverse
 		}
 	}
 	q.sorts = orderings != nil && (q.virtual != nil || q.skipFixed(0, q.table.keyLen) < q.table.keyLen)

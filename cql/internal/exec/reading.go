@@ -12,11 +12,8 @@ import (
 	"github.com/ebbdb/ebb/cql/internal/value"
 )
 
-// maxSorted is the most rows that ORDER BY sorts across partitions.
-const maxSorted = 1_000_000
-
-// reading is a running SELECT. A row of the source goes through these stages, each of which leaves
-// its result in env.Slots: nextDistinct, nextGroup, nextInPartition, nextResult, and Next.
+// reading is a running SELECT. A row of the source goes through these stages in order, each of which
+// leaves its result in env.Slots: nextDistinct, nextGroup, nextInPartition, nextResult and Next.
 type reading struct {
 	source
 
@@ -29,8 +26,11 @@ type reading struct {
 	distinctKey []byte   // of the last partition that DISTINCT let through
 	pending     [][]byte // the first row of the next group
 	exhausted   bool
-	buffer      [][][]byte // the remaining results, if they were all read at the start
-	buffered    bool
+	buffer      [][][]byte // the remaining results of a virtual table
+	merge       *merge     // if ORDER BY covers several partitions
+
+	// These are the bytes that are counted for the current group, and for the current result.
+	groupMemory, resultMemory int
 
 	key     [][]byte
 	scratch []byte
@@ -40,7 +40,9 @@ var readings = sync.Pool{New: func() any { return &reading{source: source{buffer
 
 func (p *Plan) read(ctx context.Context, params *Params) (Outcome, error) {
 	r := readings.Get().(*reading)
-	r.query, r.ctx = p.query, ctx
+	r.query = p.query
+	r.ctx = ctx
+	r.storage = p.scope.Storage
 	if err := r.start(p, params); err != nil {
 		r.Close()
 		return Outcome{}, err
@@ -49,7 +51,10 @@ func (p *Plan) read(ctx context.Context, params *Params) (Outcome, error) {
 }
 
 func (r *reading) start(p *Plan, params *Params) (err error) {
-	if err := p.bind(&r.env, params); err != nil {
+	if r.env.Meter, err = meterFor(r.ctx, &r.ownMeter, p.Size); err != nil {
+		return err
+	}
+	if err := p.bind(&r.env, params, r.env.Meter); err != nil {
 		return err
 	}
 	if r.maxRows, err = r.evalLimit(r.limit, "LIMIT"); err != nil {
@@ -59,29 +64,45 @@ func (r *reading) start(p *Plan, params *Params) (err error) {
 		return err
 	}
 	if len(params.PagingState) > 0 {
-		if r.state, err = decodeState(params.PagingState, r.seal); err != nil {
+		if r.state, err = decodeState(params.PagingState, r.stateSeed); err != nil {
 			return err
 		}
-		r.index, r.resume, r.distinctKey = r.state.index, r.state.position, bytes.Clone(r.state.partition)
+		r.resumeAt(r.state)
 	}
-	if r.pageEnd = math.MaxInt; params.PageSize > 0 {
+	r.pageEnd = math.MaxInt
+	if params.PageSize > 0 {
 		r.pageEnd = r.state.returned + min(params.PageSize, math.MaxInt-r.state.returned)
 	}
-	if err := r.open(p.scope.DB); err != nil {
+	if err := r.open(); err != nil {
 		return err
 	}
-	if r.sorts {
+	if r.virtual != nil {
+		return r.readVirtual()
+	}
+	// Aggregates without GROUP BY give one row, which needs no order.
+	merges := r.sorts && r.keys.partitions.n > 1 && r.end > 0 && (!r.grouped || r.groupLen > 0)
+	if merges {
 		r.maxPerPartition = min(r.maxPerPartition, r.maxRows)
 	}
 	if r.distinct && r.tests == nil {
-		r.perPartitionHint = 1
+		r.read.PerPartitionLimit = 1
 	} else if r.maxPerPartition < math.MaxInt && r.tests == nil && !r.grouped {
-		r.perPartitionHint = r.maxPerPartition
+		r.read.PerPartitionLimit = r.maxPerPartition
 	}
-	if r.sorts || r.virtual != nil {
-		return r.readAll()
+	if merges {
+		return r.startMerge()
 	}
 	return nil
+}
+
+// resumeAt makes the stages up to nextInPartition go on from a state.
+func (r *reading) resumeAt(state pagingState) {
+	r.state = state
+	r.index = state.index
+	r.read.Resume = state.position
+	r.distinctKey = bytes.Clone(state.partition)
+	r.pending = nil
+	r.exhausted = false
 }
 
 func (r *reading) evalLimit(limit *term.Term, name string) (int, error) {
@@ -98,6 +119,9 @@ func (r *reading) evalLimit(limit *term.Term, name string) (int, error) {
 // Close implements Rows. It keeps only buffers for the next reading.
 func (r *reading) Close() {
 	r.close()
+	if r.env.Meter.Peak() > maxPooled {
+		return
+	}
 	kept := r.buffers
 	*r = reading{}
 	r.buffers = kept
@@ -112,7 +136,7 @@ func (r *reading) PagingState() []byte {
 	if !r.more {
 		return nil
 	}
-	return r.state.encode(r.seal)
+	return r.state.encode(r.stateSeed)
 }
 
 // Next implements Rows.
@@ -123,6 +147,9 @@ func (r *reading) Next() (more bool, err error) {
 	if r.state.returned == r.pageEnd {
 		// Look ahead, so that a last page is known to be one.
 		state := r.state.clone()
+		if r.merge != nil {
+			state = r.merge.pageState()
+		}
 		r.more, err = r.nextResult()
 		r.state = state
 		return false, err
@@ -131,15 +158,21 @@ func (r *reading) Next() (more bool, err error) {
 		return false, err
 	}
 	r.state.returned++
+	meter := r.env.Meter
+	meter.Give(r.resultMemory)
+	mark := meter.Used()
 	r.row, err = r.selection.project(r.row[:0], &r.env)
+	r.resultMemory = meter.Used() - mark
 	return err == nil, err
 }
 
 func (r *reading) nextResult() (bool, error) {
-	if !r.buffered {
+	switch {
+	case r.merge != nil:
+		return r.merge.next()
+	case r.virtual == nil:
 		return r.nextInPartition()
-	}
-	if len(r.buffer) == 0 {
+	case len(r.buffer) == 0:
 		return false, nil
 	}
 	copy(r.env.Slots, r.buffer[0])
@@ -147,37 +180,46 @@ func (r *reading) nextResult() (bool, error) {
 	return true, nil
 }
 
-// readAll reads every result from the first, in order. Its pages go by count alone.
-func (r *reading) readAll() error {
-	returned := r.state.returned
-	r.state, r.index, r.resume, r.distinctKey, r.buffered = pagingState{returned: returned}, 0, nil, nil, true
+// readVirtual reads every result of a virtual table, in order. Its pages go by count alone.
+func (r *reading) readVirtual() error {
+	r.resumeAt(pagingState{returned: r.state.returned})
 	for {
 		more, err := r.nextInPartition()
 		if err != nil {
 			return err
-		} else if !more {
+		}
+		if !more {
 			break
 		}
-		if r.buffer = append(r.buffer, cloneRow(r.env.Slots)); len(r.buffer) > maxSorted {
-			return syntax.Invalidf("ORDER BY over several partitions sorts at most %d rows: add a LIMIT", maxSorted)
+		if err := r.env.Meter.Take(term.SliceSize * (2 + len(r.env.Slots))); err != nil {
+			return err
 		}
+		r.buffer = append(r.buffer, slices.Clone(r.env.Slots))
+		r.groupMemory = 0 // The buffer keeps the group's values, so they stay counted.
 	}
 	if r.sorts {
-		r.sort()
+		var x, y [][]byte
+		slices.SortStableFunc(r.buffer, func(a, b [][]byte) int {
+			x = r.appendClustering(x[:0], a)
+			y = r.appendClustering(y[:0], b)
+			return r.compareClustering(x, y)
+		})
 	}
-	r.buffer = r.buffer[min(returned, len(r.buffer)):]
+	r.buffer = r.buffer[min(r.state.returned, len(r.buffer)):]
 	return nil
 }
 
-func (r *reading) sort() {
-	var x, y [][]byte
-	slots, clustering := r.keySlots[r.table.keyLen:], r.table.Clustering()
-	slices.SortStableFunc(r.buffer, func(a, b [][]byte) int {
-		if x, y = pick(x[:0], a, slots), pick(y[:0], b, slots); r.reverse {
-			x, y = y, x
-		}
-		return compareKeys(clustering, x, y)
-	})
+// appendClustering appends the clustering values that are among a row's slots.
+func (q *query) appendClustering(dst, slots [][]byte) [][]byte {
+	return pick(dst, slots, q.keySlots[q.table.keyLen:])
+}
+
+// compareClustering orders two clustering keys as ORDER BY does.
+func (q *query) compareClustering(a, b [][]byte) int {
+	if q.reverse {
+		a, b = b, a
+	}
+	return compareKeys(q.table.Clustering(), a, b)
 }
 
 func pick(dst, row [][]byte, slots []int) [][]byte {
@@ -187,18 +229,11 @@ func pick(dst, row [][]byte, slots []int) [][]byte {
 	return dst
 }
 
-func cloneRow(row [][]byte) [][]byte {
-	out := make([][]byte, len(row))
-	for i, v := range row {
-		out[i] = bytes.Clone(v)
-	}
-	return out
-}
-
 // entered reports whether the current row is in another partition than *last, which it then replaces.
 func (r *reading) entered(last *[]byte) bool {
 	r.key = pick(r.key[:0], r.env.Slots, r.keySlots[:r.table.keyLen])
-	if r.scratch = term.AppendPartitionKey(r.scratch[:0], r.key); bytes.Equal(r.scratch, *last) {
+	r.scratch = term.AppendPartitionKey(r.scratch[:0], r.key)
+	if bytes.Equal(r.scratch, *last) {
 		return false
 	}
 	*last = append((*last)[:0], r.scratch...)
@@ -219,6 +254,9 @@ func (r *reading) nextInPartition() (bool, error) {
 			r.state.taken++
 			return true, nil
 		}
+		if r.merge != nil { // A merge reads one partition at a time.
+			return false, nil
+		}
 	}
 }
 
@@ -232,13 +270,15 @@ func (r *reading) nextDistinct() (bool, error) {
 	}
 }
 
-// mark notes the source's row as the one to resume after, if it may be the last of the page.
+// mark notes the source's row as the one to resume after, if reading may stop there.
 func (r *reading) mark() {
-	if r.state.returned+1 == r.pageEnd && !r.buffered {
-		r.state.index, r.state.position = r.index, r.cursor.Row().Position()
-		if r.distinct {
-			r.state.partition = bytes.Clone(r.distinctKey)
-		}
+	if r.merge == nil && (r.state.returned+1 != r.pageEnd || r.virtual != nil) {
+		return
+	}
+	r.state.index = r.index
+	r.state.position = r.cursor.Row().Position()
+	if r.distinct {
+		r.state.partition = bytes.Clone(r.distinctKey)
 	}
 }
 
@@ -254,24 +294,38 @@ func (r *reading) nextGroup() (more bool, err error) {
 		if err != nil || !r.grouped || r.groupLen > 0 {
 			return false, err
 		}
-		clear(r.env.Slots) // aggregates over no rows still give one
+		clear(r.env.Slots) // Aggregates over no rows still give one row.
 	}
 	if !r.grouped {
 		r.mark()
 		return true, nil
 	}
-	first, folds := cloneRow(r.env.Slots), make([]term.Fold, len(r.selection.aggregates))
+	meter := r.env.Meter
+	meter.Give(r.groupMemory)
+	mark := meter.Used()
+	err = r.readGroup()
+	r.groupMemory = meter.Used() - mark
+	return err == nil, err
+}
+
+// readGroup reads the group that starts with the current row.
+func (r *reading) readGroup() (err error) {
+	if err := r.env.Meter.Take(rowMemory(r.env.Slots)); err != nil {
+		return err
+	}
+	first := cloneRow(r.env.Slots)
+	folds := make([]term.Fold, len(r.selection.aggregates))
 	if err := r.fold(first, folds); err != nil {
-		return false, err
+		return err
 	}
 	r.pending = append(r.pending[:0], r.env.Slots...)
 	copy(r.env.Slots, first)
 	for i, a := range r.selection.aggregates {
 		if r.env.Slots[a.slot], err = a.Result(&folds[i]); err != nil {
-			return false, err
+			return err
 		}
 	}
-	return true, nil
+	return nil
 }
 
 // fold consumes the current row and those after it, up to the first of another group.

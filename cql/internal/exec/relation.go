@@ -2,6 +2,7 @@ package exec
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/ebbdb/ebb/cql/internal/syntax"
 	"github.com/ebbdb/ebb/cql/internal/term"
@@ -27,10 +28,10 @@ type relation struct {
 	op      syntax.Operator
 	// operand is the type of the values on the right.
 	operand schema.Type
-	right   []*term.Term
+	right   term.Sequence
 	// spread means that the one right term is a list of the values, as in "IN ?".
 	spread bool
-	// nullable relations are conditions, which may compare with null.
+	// nullable means that the relation is a condition, and so may compare with null.
 	nullable bool
 }
 
@@ -40,43 +41,72 @@ func (r *relation) isRange() bool    { return r.isLower() || r.op == syntax.Lt |
 
 func (p *planner) relation(s syntax.Relation) (*relation, error) {
 	r := &relation{op: s.Op, name: s.Left.String()}
+	if err := p.Meter.Take(relationMemory + len(r.name)); err != nil {
+		return nil, err
+	}
 	if err := p.leftSide(r, s.Left); err != nil {
 		return nil, err
 	}
-	t, name := r.left.Type, r.name
+	t := r.left.Type
+	name := r.name
 	if e, ok := s.Left.(*syntax.Element); ok {
 		name = "value(" + columnName(e.Of) + ")"
 	}
 	switch {
 	case r.op == syntax.Contains && t.Kind.IsCollection():
-		t, name = t.Elems[len(t.Elems)-1], "value("+name+")"
+		t = t.Elems[len(t.Elems)-1]
+		name = "value(" + name + ")"
 	case r.op == syntax.ContainsKey && t.Kind == schema.Map:
-		t, name = t.Elems[0], "key("+name+")"
+		t = t.Elems[0]
+		name = "key(" + name + ")"
 	case r.op == syntax.Contains, r.op == syntax.ContainsKey:
 		return nil, syntax.Invalidf("cannot use %s on %s of type %s", r.op, r.name, t)
 	case r.isRange() && t.Contains(schema.Duration):
 		return nil, syntax.Invalidf("slice restrictions are not supported on %s: durations have no order", r.name)
 	case r.subject == onToken:
 		name = "partition key token"
+	case r.subject == onTuple:
+		name = p.tupleName(r.columns)
 	}
 	r.operand = t
-	values := []syntax.Expr{s.Right}
-	if list, ok := s.Right.(*syntax.Tuple); ok && r.op == syntax.In {
+	return r, p.rightSide(r, s.Right, name)
+}
+
+// tupleName returns the name that Cassandra gives to a bind marker for several columns.
+func (p *planner) tupleName(columns []int) string {
+	list := make([]string, len(columns))
+	for i, c := range columns {
+		list[i] = p.Table.Columns[c].Name
+	}
+	return "(" + strings.Join(list, ",") + ")"
+}
+
+// rightSide compiles the values that r compares with. A bind marker among them gets the given name.
+func (p *planner) rightSide(r *relation, right syntax.Expr, name string) (err error) {
+	t := r.operand
+	values := []syntax.Expr{right}
+	if list, ok := right.(*syntax.Tuple); ok && r.op == syntax.In {
 		values = list.Elems
 	} else if r.op == syntax.In {
-		r.spread, t, name = true, term.ListOf(t), "in("+name+")"
+		r.spread = true
+		t = term.ListOf(t)
+		if r.subject != onTuple {
+			name = "(" + name + ")"
+		}
+		name = "in" + name
+	}
+	if r.right, err = term.NewSequence(p.Meter, len(values)); err != nil {
+		return err
 	}
 	for _, e := range values {
-		right, err := p.Compile(e, t, name)
-		if err != nil {
-			return nil, err
+		if err := r.right.Add(p.Meter, func() (*term.Term, error) { return p.Compile(e, t, name) }); err != nil {
+			return err
 		}
-		r.right = append(r.right, right)
 		if tuple, ok := e.(*syntax.Tuple); ok && r.subject == onTuple {
 			p.nameMarkers(tuple.Elems, r.columns)
 		}
 	}
-	return r, nil
+	return nil
 }
 
 // nameMarkers names each ? of "(a, b) > (?, ?)" after its column, for drivers that bind by name.
@@ -92,19 +122,23 @@ func (p *planner) leftSide(r *relation, e syntax.Expr) (err error) {
 	var names []syntax.Expr
 	switch e := e.(type) {
 	case *syntax.Tuple:
-		r.subject, names = onTuple, e.Elems
+		r.subject = onTuple
+		names = e.Elems
 	case *syntax.Call:
 		if e.Name == "token" {
-			r.subject, names = onToken, e.Args
+			r.subject = onToken
+			names = e.Args
 		}
 	case *syntax.Element:
-		r.subject, names = onPart, []syntax.Expr{e.Of}
+		r.subject = onPart
+		names = []syntax.Expr{e.Of}
 	case *syntax.Field:
-		r.subject, names = onPart, []syntax.Expr{e.Of}
+		r.subject = onPart
+		names = []syntax.Expr{e.Of}
 	default:
 		names = []syntax.Expr{e}
 	}
-	if len(names) == 0 || slices.ContainsFunc(names, func(e syntax.Expr) bool { return columnName(e) == "" }) {
+	if len(names) == 0 || len(names) > schema.MaxColumns || slices.ContainsFunc(names, func(e syntax.Expr) bool { return columnName(e) == "" }) {
 		return syntax.Invalidf("the left side of a relation must be a column, a tuple of columns or their token, not %.80s", e)
 	}
 	tuple := schema.Type{Kind: schema.Tuple, Frozen: true}
@@ -117,11 +151,12 @@ func (p *planner) leftSide(r *relation, e syntax.Expr) (err error) {
 		if p.masked && c.Mask != nil && !c.Role.IsKey() {
 			return syntax.Unauthorizedf("column %s is masked, so only an unmasked connection can restrict it", c.Name)
 		}
-		r.columns, tuple.Elems = append(r.columns, i), append(tuple.Elems, c.Type)
+		r.columns = append(r.columns, i)
+		tuple.Elems = append(tuple.Elems, c.Type)
 	}
 	c := p.withLeaf(func(e syntax.Expr) (*term.Term, error) {
 		if i := slices.Index(names, e); i >= 0 {
-			return p.clear(r.columns[i]), nil
+			return p.stored(r.columns[i]), nil
 		}
 		return nil, nil
 	})
@@ -143,20 +178,25 @@ func columnName(e syntax.Expr) string {
 
 // operands appends the values on the right side to dst.
 func (r *relation) operands(dst [][]byte, env *term.Env) ([][]byte, error) {
-	for _, t := range r.right {
-		v, err := t.Eval(env)
-		switch {
-		case err != nil:
-			return nil, err
-		case v == nil && (!r.nullable || r.spread || !r.isEquality() && r.op != syntax.Ne):
-			return nil, errNullCondition(r.name)
-		case r.spread:
-			values, err := t.Type.Split(v)
-			return append(dst, values...), err
-		}
-		dst = append(dst, v)
+	start := len(dst)
+	dst, err := r.right.AppendValues(dst, env)
+	if err != nil {
+		return nil, err
 	}
-	return dst, nil
+	for _, v := range dst[start:] {
+		if v == nil && (!r.nullable || r.spread || !r.isEquality() && r.op != syntax.Ne) {
+			return nil, errNullCondition(r.name)
+		}
+	}
+	if !r.spread {
+		return dst, nil
+	}
+	list := term.ListOf(r.operand)
+	if err := env.Meter.Take(2 * term.SliceSize * term.Parts(&list, dst[start])); err != nil {
+		return nil, err
+	}
+	values, err := list.Split(dst[start])
+	return append(dst[:start], values...), err
 }
 
 func errNullCondition(column string) error {
@@ -182,19 +222,38 @@ func bindTests(relations []*relation, env *term.Env) (tests []test, err error) {
 
 // allHold reports whether the row in env passes every test.
 func allHold(tests []test, env *term.Env) (bool, error) {
-	for _, t := range tests {
-		left, err := t.left.Eval(env)
-		if err != nil || !slices.ContainsFunc(t.values, func(right []byte) bool { return t.holds(left, right) }) {
+	mark := env.Meter.Used()
+	for i := range tests {
+		ok, err := tests[i].passes(env)
+		env.Meter.GiveSince(mark)
+		if !ok {
 			return false, err
 		}
 	}
 	return true, nil
 }
 
+func (t *test) passes(env *term.Env) (bool, error) {
+	left, err := t.left.Eval(env)
+	if err != nil {
+		return false, err
+	}
+	for _, right := range t.values {
+		if err := env.Meter.Step(); err != nil {
+			return false, err
+		}
+		if t.holds(left, right) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
 func (r *relation) holds(left, right []byte) bool {
 	if r.op == syntax.Contains || r.op == syntax.ContainsKey {
-		parts, _ := r.left.Type.Split(left) // stored values are valid
-		first, width := 0, len(r.left.Type.Elems)
+		parts, _ := r.left.Type.Split(left) // Stored values are valid.
+		first := 0
+		width := len(r.left.Type.Elems)
 		if r.op == syntax.Contains {
 			first = width - 1
 		}
@@ -205,14 +264,15 @@ func (r *relation) holds(left, right []byte) bool {
 		}
 		return false
 	}
-	if r.operand.MultiCell() && isHollow(&r.operand, right) {
+	if r.operand.MultiCell() && isEmpty(&r.operand, right) {
 		right = nil
 	}
 	if left == nil || right == nil {
 		both := left == nil && right == nil
 		return r.isEquality() && both || r.op == syntax.Ne && !both
 	}
-	switch c := r.operand.Compare(left, right); r.op {
+	c := r.operand.Compare(left, right)
+	switch r.op {
 	case syntax.Ne:
 		return c != 0
 	case syntax.Lt:
@@ -228,8 +288,8 @@ func (r *relation) holds(left, right []byte) bool {
 	}
 }
 
-// isHollow reports whether a value has no element or field, and so reads as null unless frozen.
-func isHollow(t *schema.Type, v []byte) bool {
+// isEmpty reports whether a value has no element or field, and so reads as null unless frozen.
+func isEmpty(t *schema.Type, v []byte) bool {
 	parts, _ := t.Split(v)
 	return !slices.ContainsFunc(parts, func(p []byte) bool { return p != nil })
 }

@@ -18,7 +18,7 @@ type selection struct {
 	read []int
 }
 
-// aggregate leaves its result in a slot.
+// aggregate is a call of an aggregate function, with the slot that its result goes to.
 type aggregate struct {
 	*term.Aggregate
 	slot int
@@ -37,23 +37,30 @@ func starOrder(t *schema.Table) []int {
 	return order
 }
 
-func (s *selection) add(table *schema.Table, name string, t *term.Term) {
-	s.columns = append(s.columns, Column{Keyspace: table.Keyspace, Table: table.Name, Name: name, Type: t.Type})
+func (s *selection) add(p *planner, name string, t *term.Term) error {
+	s.columns = append(s.columns, Column{Keyspace: p.Table.Keyspace, Table: p.Table.Name, Name: name, Type: t.Type})
 	s.terms = append(s.terms, t)
+	return p.Meter.Take(markerMemory + len(name))
 }
 
 // selectColumns returns the selection of whole columns.
-func (p *planner) selectColumns(columns []int) *selection {
+func (p *planner) selectColumns(columns []int) (*selection, error) {
 	s := &selection{read: columns}
 	for _, i := range columns {
-		s.add(p.Table, p.Table.Columns[i].Name, p.shown(i))
+		t, err := p.shown(i)
+		if err != nil {
+			return nil, err
+		}
+		if err := s.add(p, p.Table.Columns[i].Name, t); err != nil {
+			return nil, err
+		}
 	}
-	return s
+	return s, nil
 }
 
 func (p *planner) selection(selectors []syntax.Selector) (*selection, error) {
 	if len(selectors) == 0 {
-		return p.selectColumns(starOrder(p.Table)), nil
+		return p.selectColumns(starOrder(p.Table))
 	}
 	if len(selectors) > schema.MaxColumns {
 		return nil, syntax.Invalidf("a result may have %d columns", schema.MaxColumns)
@@ -66,7 +73,9 @@ func (p *planner) selection(selectors []syntax.Selector) (*selection, error) {
 		if err != nil {
 			return nil, err
 		}
-		b.out.add(p.Table, name, t)
+		if err := b.out.add(p, name, t); err != nil {
+			return nil, err
+		}
 	}
 	return &b.out, nil
 }
@@ -105,7 +114,7 @@ func (b *selectionBuilder) leaf(e syntax.Expr) (*term.Term, error) {
 		if err != nil {
 			return nil, err
 		}
-		return b.shown(i), nil
+		return b.shown(i)
 	case isCall && term.IsAggregate(call.Name):
 		return b.aggregate(call)
 	case isCall && cellAspects[call.Name] != theValue:
@@ -116,7 +125,9 @@ func (b *selectionBuilder) leaf(e syntax.Expr) (*term.Term, error) {
 
 func (b *selectionBuilder) use(name string) (int, error) {
 	i, err := b.column(name)
-	b.out.read = append(b.out.read, i)
+	if !slices.Contains(b.out.read, i) {
+		b.out.read = append(b.out.read, i)
+	}
 	return i, err
 }
 
@@ -129,7 +140,9 @@ func (b *selectionBuilder) cell(call *syntax.Call) (*term.Term, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, a, t := &b.Table.Columns[i], cellAspects[call.Name], term.Of(schema.Bigint)
+	c := &b.Table.Columns[i]
+	a := cellAspects[call.Name]
+	t := term.Of(schema.Bigint)
 	if c.Role.IsKey() {
 		return nil, syntax.Invalidf("cannot use selection function %s on PRIMARY KEY part %s", call.Name, c.Name)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/cql/internal/memory"
 	"github.com/ebbdb/ebb/cql/internal/term"
 	"github.com/ebbdb/ebb/cql/internal/value"
 	"github.com/ebbdb/ebb/schema"
@@ -13,37 +14,36 @@ import (
 
 // source reads the rows that a query's WHERE clause admits into env.Slots.
 //
-// It runs a query of the engine for each span of each partition, or one scan, on one snapshot.
+// It runs a query of the engine for each span of each partition, or one scan. Several queries share
+// one snapshot.
 type source struct {
 	*query
 	*buffers
-	ctx   context.Context
-	tests []test
+	ctx     context.Context
+	storage Storage
+	tests   []test
 	// filled is the inputs that are read of each row.
 	filled []input
 
-	firstToken, lastToken int64
-	// perPartitionHint is a limit that the engine may apply for us, or 0.
-	perPartitionHint int
-
-	snapshot *ebb.Snapshot // if there are several queries
-	index    int           // of the engine query being read
-	count    int
-	resume   []byte // where the next engine query starts
-	cursor   *ebb.Cursor
+	// read has what all the engine's queries share, and where the next one resumes.
+	read Read
+	// index is the number of the query being read, and the source ends before number end.
+	index, end int
+	cursor     Cursor
 
 	virtualRows [][][]byte
 }
 
 // buffers is the memory that one run of a query passes on to the next.
 type buffers struct {
-	env    term.Env
-	keys   selected
-	values []ebb.Value
-	row    [][]byte
+	env      term.Env
+	keys     selected
+	values   []ebb.Value
+	row      [][]byte
+	ownMeter memory.Meter
 }
 
-func (s *source) open(db *ebb.DB) (err error) {
+func (s *source) open() (err error) {
 	w := s.where
 	s.env.Slots = append(s.env.Slots[:0], make([][]byte, len(s.inputs))...)
 	if err := s.keys.bind(w, &s.env); err != nil {
@@ -55,39 +55,54 @@ func (s *source) open(db *ebb.DB) (err error) {
 		filters = w.all
 		s.virtualRows, err = s.virtual.sorted(s.ctx)
 	case w.partition == nil:
-		if len(s.keys.spans) > 1 { // a scan takes only one
+		if len(s.keys.spans) > 1 { // A scan takes only one span.
 			filters = slices.DeleteFunc(slices.Clone(w.all), func(r *relation) bool { return r.subject == onToken })
 			s.keys.spans = append(s.keys.spans[:0], span{})
 		}
-		s.firstToken, s.lastToken, err = w.tokenRange(&s.env)
+		s.read.Scan = true
+		s.read.FirstToken, s.read.LastToken, err = w.tokenRange(&s.env)
 	case w.tokens != nil:
 		filters = slices.Concat(filters, w.tokens)
 	}
 	if err != nil {
 		return err
 	}
-	if s.filled = s.inputs; filters == nil {
+	s.filled = s.inputs
+	if filters == nil {
 		s.filled = s.inputs[:s.selected]
 	}
 	if s.tests, err = bindTests(filters, &s.env); err != nil || s.virtual != nil {
 		return err
 	}
-	if s.count = s.keys.partitions.n * len(s.keys.spans); s.firstToken > s.lastToken {
-		s.count = 0
+	return s.prepareReads()
+}
+
+func (s *source) prepareReads() (err error) {
+	if s.read.FirstToken <= s.read.LastToken {
+		s.end = s.keys.partitions.n * len(s.keys.spans)
 	}
-	if s.count > 1 {
-		s.snapshot, err = db.Snapshot(s.table.handle)
+	s.read.Table = s.table.handle
+	s.read.Reverse = s.reverse
+	s.read.Columns = s.columns
+	if s.read.MaxRowBytes, err = takeRowRoom(s.env.Meter); err != nil {
+		return err
+	}
+	if s.end > 1 {
+		s.read.Snapshot, err = s.storage.Snapshot(s.table.handle)
 	}
 	return err
 }
 
-func (s *source) close() {
+func (s *source) closeCursor() {
 	if s.cursor != nil {
 		s.cursor.Close()
+		s.cursor = nil
 	}
-	if s.snapshot != nil {
-		s.snapshot.Close()
-	}
+}
+
+func (s *source) close() {
+	s.closeCursor()
+	s.read.Snapshot.Close()
 }
 
 // next reads the next row that passes the filters.
@@ -109,9 +124,12 @@ func (s *source) nextUnfiltered() (bool, error) {
 		s.virtualRows = s.virtualRows[1:]
 		return true, nil
 	}
-	for ; s.index < s.count; s.index++ {
+	for ; s.index < s.end; s.index++ {
 		if s.cursor == nil {
-			s.cursor = s.engineQuery().Cursor(s.ctx)
+			if err := s.env.Meter.Step(); err != nil {
+				return false, err
+			}
+			s.openCursor()
 		}
 		if s.cursor.Next() {
 			row := s.cursor.Row()
@@ -121,38 +139,26 @@ func (s *source) nextUnfiltered() (bool, error) {
 			return row.Err() == nil, row.Err()
 		}
 		err := s.cursor.Err()
-		if s.cursor = nil; err != nil {
-			return false, err
+		s.cursor = nil
+		if err != nil {
+			return false, readError(err, s.read.MaxRowBytes)
 		}
 	}
 	return false, nil
 }
 
-func (s *source) engineQuery() (q ebb.Query) {
+// openCursor starts the engine's query number s.index.
+func (s *source) openCursor() {
 	spans := s.keys.spans
 	i := s.index % len(spans)
 	if s.reverse {
 		i = len(spans) - 1 - i
 	}
 	s.values = s.table.appendKey(s.values[:0], s.keys.partitions.at(s.index/len(spans)), &spans[i])
-	if s.where.partition == nil {
-		q = s.table.handle.Scan(s.values...).Tokens(s.firstToken, s.lastToken)
-	} else {
-		q = s.table.handle.Partition(s.values...)
-	}
-	if s.reverse {
-		q = q.Reverse()
-	}
-	if s.perPartitionHint > 0 {
-		q = q.PerPartitionLimit(s.perPartitionHint)
-	}
-	if s.snapshot != nil {
-		q = q.At(s.snapshot)
-	}
-	if s.resume != nil {
-		q, s.resume = q.Resume(s.resume), nil
-	}
-	return q
+	s.read.Key = s.values
+	s.cursor = s.storage.Read(s.ctx, &s.read)
+	s.read.Seek = nil
+	s.read.Resume = nil
 }
 
 // fillFrom fills slots from a row that has a value per column, and no times.
@@ -197,8 +203,10 @@ func elementTimes(elements []ebb.Element, a aspect) []byte {
 	}
 	parts := make([][]byte, len(elements))
 	for i, e := range elements {
-		if parts[i] = ttlValue(e.TTL); a == theWriteTime {
+		if a == theWriteTime {
 			parts[i] = value.AppendInt(nil, schema.Bigint, e.WriteTime)
+		} else {
+			parts[i] = ttlValue(e.TTL)
 		}
 	}
 	list := term.ListOf(term.Of(schema.Blob))

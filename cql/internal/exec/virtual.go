@@ -19,7 +19,7 @@ type Virtual struct {
 
 // DefineVirtual returns the table that a CREATE TABLE statement defines.
 func DefineVirtual(create string) (*schema.Table, error) {
-	statement, _, err := syntax.Parse(create)
+	statement, _, err := syntax.Parse(nil, create)
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +29,7 @@ func DefineVirtual(create string) (*schema.Table, error) {
 	s := &schema.Schema{}
 	change, effect, err := ddl.Scope{Schema: s}.Change(statement)
 	if err == nil {
-		s, err = s.Apply(schema.Env{}, schema.CreateKeyspace{Name: effect.Keyspace}, change)
+		s, err = s.Apply(schema.Env{}, schema.CreateKeyspace{Name: effect.Keyspace}, change.Edit())
 	}
 	if err != nil {
 		return nil, err

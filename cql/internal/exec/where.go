@@ -37,7 +37,8 @@ func (p *planner) where(relations []syntax.Relation) (*where, error) {
 		}
 	}
 	keyLen := len(p.Table.PartitionKey())
-	if w.partition = w.equalities(0, keyLen); len(w.partition) < keyLen {
+	w.partition = w.equalities(0, keyLen)
+	if len(w.partition) < keyLen {
 		w.partition = nil
 	}
 	w.prefix = w.equalities(keyLen, keyLen+len(w.clustering))
@@ -71,7 +72,7 @@ func (w *where) restricts(role schema.Role) bool {
 // fixes reports whether "=" gives the column one value.
 func (w *where) fixes(column int) bool {
 	return slices.ContainsFunc(w.all, func(r *relation) bool {
-		return r.isEquality() && len(r.right) == 1 && !r.spread && r.subject <= onTuple && slices.Contains(r.columns, column)
+		return r.isEquality() && r.right.Len() == 1 && !r.spread && r.subject <= onTuple && slices.Contains(r.columns, column)
 	})
 }
 
@@ -84,7 +85,8 @@ func (w *where) equalities(first, end int) (found []*relation) {
 		if i < 0 {
 			break
 		}
-		found, first = append(found, w.all[i]), first+len(w.all[i].columns)
+		found = append(found, w.all[i])
+		first += len(w.all[i].columns)
 	}
 	return found
 }
@@ -172,7 +174,7 @@ func (w *where) keyMarkers() (markers []int) {
 		if r.op != syntax.Eq {
 			return nil
 		}
-		i, ok := r.right[0].Marker()
+		i, ok := r.right.Marker()
 		if !ok {
 			return nil
 		}

@@ -39,13 +39,14 @@ func (s *Scope) planBatch(st *syntax.Batch, writes []*syntax.Write, markers []te
 	if b.explicit && st.Using.TTL != nil {
 		return nil, syntax.Invalidf("a TTL on the whole BATCH is not supported")
 	}
-	for _, statement := range slices.Backward(writes) { // so that the first table names the batch's marker
+	for _, statement := range slices.Backward(writes) { // The first table then names the batch's marker.
 		if b.explicit && st.Using.Timestamp != nil {
 			if statement.Using.Timestamp != nil {
 				return nil, syntax.Invalidf("the timestamp must be set either on the BATCH or on its statements")
 			}
 			stamped := *statement
-			stamped.Using.Timestamp, statement = st.Using.Timestamp, &stamped
+			stamped.Using.Timestamp = st.Using.Timestamp
+			statement = &stamped
 		}
 		w, err := s.planWrite(statement, markers)
 		if err != nil {
@@ -53,7 +54,8 @@ func (s *Scope) planBatch(st *syntax.Batch, writes []*syntax.Write, markers []te
 		}
 		b.writes = append(b.writes, w)
 	}
-	if slices.Reverse(b.writes); b.explicit {
+	slices.Reverse(b.writes)
+	if b.explicit {
 		return b, checkBatch(b.writes, st.Logged, st.Counter)
 	}
 	return b, nil
@@ -80,6 +82,9 @@ func checkBatch(writes []*write, logged, counter bool) error {
 
 func (s *Scope) planWrite(st *syntax.Write, markers []term.Marker) (*write, error) {
 	if err := s.checkWritable(st.Table.Keyspace); err != nil {
+		return nil, err
+	}
+	if err := s.Meter.Take(writeMemory + len(st.Assignments)*assignmentMemory); err != nil {
 		return nil, err
 	}
 	t, p, err := s.open(st.Table, markers)
@@ -123,7 +128,8 @@ func (w *write) planAssignments(p *planner, st *syntax.Write) (keys []syntax.Rel
 		if other, ok := previous[a.column]; ok && (other == setWhole || a.action == setWhole) {
 			return nil, syntax.Invalidf("multiple incompatible settings of column %s", a.def.Name)
 		}
-		previous[a.column], w.assignments = a.action, append(w.assignments, a)
+		previous[a.column] = a.action
+		w.assignments = append(w.assignments, a)
 	}
 	t := w.table
 	if t.CompactStorage && w.verb == syntax.Insert && len(w.assignments) == 0 && len(t.NonKey()) > 0 {
@@ -197,7 +203,8 @@ func (w *write) checkClustering() error {
 	assignsStatic, testsStatic := w.touches(schema.Static)
 	assignsRegular, testsRegular := w.touches(schema.Regular)
 	onlyStatic := (assignsStatic || testsStatic) && !assignsRegular && !testsRegular
-	restricted, missing := w.where.restricts(schema.Clustering), w.table.Clustering()[w.where.prefixLen:]
+	restricted := w.where.restricts(schema.Clustering)
+	missing := w.table.Clustering()[w.where.prefixLen:]
 	w.static = onlyStatic && !restricted
 	switch {
 	case onlyStatic && assignsStatic && restricted && w.verb != syntax.Insert:

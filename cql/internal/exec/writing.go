@@ -1,90 +1,76 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/cql/internal/memory"
 	"github.com/ebbdb/ebb/cql/internal/syntax"
 	"github.com/ebbdb/ebb/cql/internal/term"
-	"github.com/ebbdb/ebb/cql/internal/value"
 	"github.com/ebbdb/ebb/schema"
 )
 
 // step is a write with its values.
 type step struct {
 	*write
-	env   *term.Env
-	keys  selected
-	using using
+	env    *term.Env
+	keys   selected
+	timing timing
 }
 
-// using is the TTL and timestamp of a write.
-type using struct {
-	seconds, stamp   int64
-	hasTTL, hasStamp bool
-}
-
-// bind sets what the write's USING clause gives.
-func (u *using) bind(w *write, env *term.Env) error {
-	if w.ttl != nil && !w.ttl.IsUnset(env) {
-		v, err := w.ttl.Eval(env)
-		if u.seconds, u.hasTTL = value.Int(v), true; err != nil {
-			return err
-		}
-	}
-	if w.timestamp == nil || w.timestamp.IsUnset(env) {
-		return nil
-	}
-	v, err := w.timestamp.Eval(env)
-	if u.stamp, u.hasStamp = value.Int(v), true; err == nil && len(v) == 0 {
-		return syntax.Invalidf("invalid null value of timestamp")
-	}
-	return err
-}
-
-func (u *using) apply(staged ebb.Write) {
-	if u.hasTTL {
-		staged.TTL(time.Duration(u.seconds) * time.Second)
-	}
-	if u.hasStamp {
-		staged.Timestamp(u.stamp)
-	}
-}
-
-// writing is a running batch.
+// writing is a running batch. It counts all its memory before it commits, so that it can run again
+// after a memory.Shortage.
 type writing struct {
-	db     *ebb.DB
-	batch  *ebb.Batch
-	env    term.Env
-	steps  []step
-	values []ebb.Value
-	// extraKeys counts those that IN adds, in all the steps.
+	storage  Storage
+	history  *History
+	batch    *ebb.Batch
+	meter    *memory.Meter
+	ownMeter memory.Meter
+	env      term.Env
+	steps    []step
+	values   []ebb.Value
+	// extraKeys counts the keys that IN adds, in all the steps.
 	extraKeys int
+	// maxRowBytes is that of its reads, once hasRowRoom says that the room for them is counted.
+	maxRowBytes int
+	hasRowRoom  bool
 }
 
 var writings = sync.Pool{New: func() any { return new(writing) }}
 
-func startWriting(db *ebb.DB) *writing {
-	w := writings.Get().(*writing)
-	if w.db != db {
-		w.db, w.batch = db, db.NewBatch()
+func startWriting(ctx context.Context, storage Storage, history *History, planned int) (w *writing, err error) {
+	w = writings.Get().(*writing)
+	if w.history != history || w.storage != storage {
+		w.storage = storage
+		w.history = history
+		w.batch = storage.NewBatch()
 	}
-	return w
+	w.meter, err = meterFor(ctx, &w.ownMeter, planned)
+	return w, err
 }
 
 func (w *writing) release() {
+	if w.meter.Peak() > maxPooled {
+		return
+	}
 	w.batch.Reset()
-	w.steps, w.extraKeys = w.steps[:0], 0
+	w.steps = w.steps[:0]
+	w.extraKeys = 0
+	w.hasRowRoom = false
 	writings.Put(w)
 }
 
 func (p *Plan) write(ctx context.Context, params *Params) (Outcome, error) {
-	w := startWriting(p.scope.DB)
+	w, err := startWriting(ctx, p.scope.Storage, p.scope.History, p.Size)
+	if err != nil {
+		return Outcome{}, err
+	}
 	defer w.release()
-	if p.insert != nil {
+	sent := defaultTiming(params)
+	if p.insert != nil && !w.history.mayMove(&sent) {
 		return Outcome{}, w.insert(ctx, p, params)
 	}
 	if err := w.add(p, params, &w.env); err != nil {
@@ -100,11 +86,20 @@ type Entry struct {
 }
 
 // Batch runs writes as BEGIN BATCH does.
-func Batch(ctx context.Context, db *ebb.DB, logged, counter bool, entries []Entry) (Outcome, error) {
-	w := startWriting(db)
+func Batch(ctx context.Context, storage Storage, history *History, logged, counter bool, entries []Entry) (Outcome, error) {
+	w, err := startWriting(ctx, storage, history, 0)
+	if err != nil {
+		return Outcome{}, err
+	}
 	defer w.release()
-	writes, envs := make([]*write, len(entries)), make([]term.Env, len(entries))
-	for i, e := range entries {
+	if err := w.meter.Take(capped(int64(len(entries)) * entryMemory)); err != nil {
+		return Outcome{}, err
+	}
+	writes := make([]*write, len(entries))
+	envs := make([]term.Env, len(entries))
+	w.steps = slices.Grow(w.steps, len(entries))
+	for i := range entries {
+		e := &entries[i]
 		if e.Plan.batch == nil || e.Plan.batch.explicit {
 			return Outcome{}, syntax.Invalidf("only INSERT, UPDATE and DELETE are allowed in a batch")
 		}
@@ -121,17 +116,24 @@ func Batch(ctx context.Context, db *ebb.DB, logged, counter bool, entries []Entr
 
 // add adds a step for each write of a plan.
 func (w *writing) add(p *Plan, params *Params, env *term.Env) error {
-	if err := p.bind(env, params); err != nil {
+	if err := p.bind(env, params, w.meter); err != nil {
 		return err
 	}
+	if err := w.meter.Take(len(p.batch.writes) * stepMemory); err != nil {
+		return err
+	}
+	w.steps = slices.Grow(w.steps, len(p.batch.writes))
 	for _, write := range p.batch.writes {
-		w.steps = slices.Grow(w.steps, 1)[:len(w.steps)+1] // an old step lends its buffers
+		w.steps = w.steps[:len(w.steps)+1] // An old step lends its buffers.
 		s := &w.steps[len(w.steps)-1]
-		s.write, s.env, s.using = write, env, using{stamp: params.Timestamp, hasStamp: params.HasTimestamp}
+		s.write = write
+		s.env = env
+		s.timing = defaultTiming(params)
 		if err := s.bind(); err != nil {
 			return err
 		}
-		if w.extraKeys += max(s.keys.partitions.n, 1)*max(s.keys.prefixes.n, 1) - 1; w.extraKeys > maxKeys {
+		w.extraKeys += max(s.keys.partitions.n, 1)*max(s.keys.prefixes.n, 1) - 1
+		if w.extraKeys > maxKeys {
 			return errTooManyKeys
 		}
 	}
@@ -139,70 +141,93 @@ func (w *writing) add(p *Plan, params *Params, env *term.Env) error {
 }
 
 func (s *step) bind() error {
-	if err := s.using.bind(s.write, s.env); err != nil {
+	if err := s.timing.bind(s.write, s.env); err != nil {
 		return err
 	}
 	if err := s.keys.bind(s.where, s.env); err != nil {
 		return err
 	}
-	if t, prefixes := s.table, &s.keys.prefixes; t.CompactStorage && s.verb != syntax.Delete && prefixes.width == 1 &&
+	prefixes := &s.keys.prefixes
+	if s.table.CompactStorage && s.verb != syntax.Delete && prefixes.width == 1 &&
 		slices.ContainsFunc(prefixes.values, func(v []byte) bool { return len(v) == 0 }) {
-		return syntax.Invalidf("invalid empty value for clustering column %s of a COMPACT STORAGE table", names(t.Clustering()))
+		return syntax.Invalidf("invalid empty value for clustering column %s of a COMPACT STORAGE table", names(s.table.Clustering()))
 	}
 	return nil
 }
 
 func (w *writing) commit(ctx context.Context, explicit bool) (Outcome, error) {
 	for i := range w.steps {
-		if s := &w.steps[i]; s.counter {
-			return Outcome{}, w.count(ctx)
-		} else if s.conditional() {
+		s := &w.steps[i]
+		if s.counter {
+			return Outcome{}, w.commitCounters(ctx)
+		}
+		if s.conditional() {
 			return w.commitIf(ctx, s, explicit)
 		}
 	}
+	w.history.order(w.steps)
 	if err := w.stageAll(ctx, w.batch, nil); err != nil {
 		return Outcome{}, err
 	}
-	return Outcome{}, w.batch.Commit(ctx)
+	return Outcome{}, w.storage.Commit(ctx, w.batch)
 }
 
-// stageAll adds every step to b. A snapshot means that b is that of a read-modify-write.
+// stageAll adds every step to b. A snapshot means that b is the batch of a read-modify-write.
 func (w *writing) stageAll(ctx context.Context, b *ebb.Batch, snapshot *ebb.Snapshot) error {
 	for i := range w.steps {
 		s := &w.steps[i]
+		if slices.ContainsFunc(s.assignments, func(a assignment) bool { return a.readsList() }) {
+			if err := w.takeRowRoom(); err != nil {
+				return err
+			}
+		}
 		for p := range s.keys.partitions.n {
 			if err := w.stage(ctx, b, snapshot, s, s.keys.partitions.at(p)); err != nil {
 				return err
 			}
 		}
 	}
-	return b.Err()
+	return nil
 }
 
 // stage adds to b what a step writes in one partition.
 func (w *writing) stage(ctx context.Context, b *ebb.Batch, snapshot *ebb.Snapshot, s *step, partition [][]byte) error {
+	meter := s.env.Meter
 	for i := range s.keys.spans {
+		mark := meter.Used()
+		size := b.Size()
 		w.values = s.table.appendKey(w.values[:0], partition, &s.keys.spans[i])
 		keyLen := len(w.values)
 		if err := w.appendAssignments(ctx, snapshot, s, i == 0); err != nil {
 			return err
 		}
-		var staged ebb.Write
-		switch {
-		case len(w.values) == keyLen && s.assignments != nil && (s.verb != syntax.Insert || s.static):
-			continue // all were unset or empty
-		case s.verb == syntax.Insert:
-			staged = b.Insert(s.table.handle, w.values...)
-		case s.verb == syntax.Update:
-			staged = b.Update(s.table.handle, w.values...)
-		default:
-			staged = b.Delete(s.table.handle, w.values...)
+		// An UPDATE whose values are all unset or empty writes nothing.
+		if len(w.values) > keyLen || s.assignments == nil || s.verb == syntax.Insert && !s.static {
+			s.addTo(b, w.values, snapshot != nil)
 		}
-		u := s.using
-		u.hasStamp = u.hasStamp && snapshot == nil // a read-modify-write picks its own
-		u.apply(staged)
+		if err := b.Err(); err != nil {
+			return err
+		}
+		meter.GiveSince(mark)
+		if err := meter.Take(batchCopies * (b.Size() - size)); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// addTo adds one write to a batch. The batch of a read-modify-write picks its own timestamp.
+func (s *step) addTo(b *ebb.Batch, values []ebb.Value, readModifyWrite bool) {
+	t := s.timing
+	t.hasTimestamp = t.hasTimestamp && !readModifyWrite
+	switch s.verb {
+	case syntax.Insert:
+		t.apply(b.Insert(s.table.handle, values...))
+	case syntax.Update:
+		t.apply(b.Update(s.table.handle, values...))
+	default:
+		t.apply(b.Delete(s.table.handle, values...))
+	}
 }
 
 // appendAssignments appends to the key in w.values. Static columns are written once per partition.
@@ -210,31 +235,59 @@ func (w *writing) appendAssignments(ctx context.Context, snapshot *ebb.Snapshot,
 	key := w.values
 	for i := range s.assignments {
 		a := &s.assignments[i]
-		static := a.def.Role == schema.Static
-		if static && !statics {
-			continue
+		switch {
+		case a.def.Role == schema.Static && !statics:
+		case a.readsList():
+			err = w.appendListChange(ctx, snapshot, s, a, key)
+		default:
+			w.values, err = a.appendValue(w.values, &s.table.columns[a.column], s.env, nil)
 		}
-		var row *ebb.Row
-		if a.readsList() {
-			if row, err = s.table.first(ctx, snapshot, key, static); err != nil {
-				return err
-			}
-		}
-		if w.values, err = a.appendValue(w.values, &s.table.columns[a.column], s.env, row); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// first returns the row with a key, or nil. For statics it is any row of the key's partition.
-func (t *table) first(ctx context.Context, snapshot *ebb.Snapshot, key []ebb.Value, statics bool) (*ebb.Row, error) {
-	if statics {
-		key = key[:t.keyLen]
+// appendListChange appends an assignment that has to read its list first.
+func (w *writing) appendListChange(ctx context.Context, snapshot *ebb.Snapshot, s *step, a *assignment, key []ebb.Value) error {
+	column := &s.table.columns[a.column]
+	if a.def.Role == schema.Static {
+		key = key[:s.table.keyLen]
 	}
-	row := new(ebb.Row)
-	if found, err := t.handle.Partition(key...).At(snapshot).First(ctx, row); !found {
-		return nil, err
+	read := Read{Table: s.table.handle, Key: key, Columns: []ebb.AnyColumn{column}, Snapshot: snapshot}
+	return w.readFirst(ctx, read, func(row *ebb.Row) (err error) {
+		w.values, err = a.appendValue(w.values, column, s.env, row)
+		return err
+	})
+}
+
+// takeRowRoom counts the memory for reading rows, the first time that it is called.
+func (w *writing) takeRowRoom() (err error) {
+	if !w.hasRowRoom {
+		w.hasRowRoom = true
+		w.maxRowBytes, err = takeRowRoom(w.meter)
 	}
-	return row, nil
+	return err
+}
+
+// read starts a read, within the room for rows if that is counted.
+func (w *writing) read(ctx context.Context, read *Read) Cursor {
+	if w.hasRowRoom {
+		read.MaxRowBytes = w.maxRowBytes
+	}
+	return w.storage.Read(ctx, read)
+}
+
+// readFirst calls use with the first row of a read, or with nil if there is none.
+func (w *writing) readFirst(ctx context.Context, read Read, use func(*ebb.Row) error) error {
+	rows := w.read(ctx, &read)
+	defer rows.Close()
+	if rows.Next() {
+		return cmp.Or(use(rows.Row()), rows.Row().Err())
+	}
+	if err := rows.Err(); err != nil {
+		return readError(err, read.MaxRowBytes)
+	}
+	return use(nil)
 }

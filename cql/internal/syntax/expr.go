@@ -7,7 +7,8 @@ import (
 )
 
 // Expr is a pointer to one of the expression types below. Terms and selectors share one grammar,
-// and the planner decides where a column may appear. String gives the name of a result column.
+// and the planner decides where a column may appear. String gives the name of a result column,
+// which is cut short after 64 KiB.
 type Expr interface{ String() string }
 
 // LiteralKind is the form of a constant.
@@ -86,58 +87,21 @@ type (
 	}
 )
 
-func (e *Literal) String() string {
-	if e.Kind == String {
-		return Quote(e.Text)
-	}
-	return e.Text
-}
-
-func (e *Marker) String() string {
-	if e.Name == "" {
-		return "?"
-	}
-	return ":" + e.Name
-}
-
-func (e *Map) String() string {
-	entries := make([]string, len(e.Elems)/2)
-	for i := range entries {
-		entries[i] = e.Elems[2*i].String() + ": " + e.Elems[2*i+1].String()
-	}
-	return "{" + strings.Join(entries, ", ") + "}"
-}
-
-func (e *Record) String() string {
-	entries := make([]string, len(e.Elems))
-	for i := range entries {
-		entries[i] = e.Fields[i] + ": " + e.Elems[i].String()
-	}
-	return "{" + strings.Join(entries, ", ") + "}"
-}
-
-func (e *Column) String() string   { return e.Name }
-func (e *List) String() string     { return "[" + join(e.Elems) + "]" }
-func (e *Set) String() string      { return "{" + join(e.Elems) + "}" }
-func (e *Tuple) String() string    { return "(" + join(e.Elems) + ")" }
-func (e *Call) String() string     { return e.Name + "(" + join(e.Args) + ")" }
-func (e *Hint) String() string     { return "(" + e.Type.String() + ")" + e.Of.String() }
-func (e *Cast) String() string     { return "cast(" + e.Of.String() + " as " + e.Type.String() + ")" }
-func (e *Element) String() string  { return e.Of.String() + "[" + e.Key.String() + "]" }
-func (e *Field) String() string    { return e.Of.String() + "." + e.Name }
-func (e *Negation) String() string { return "-" + e.Of.String() }
-
-func (e *Arithmetic) String() string {
-	return e.Left.String() + " " + string(e.Op) + " " + e.Right.String()
-}
-
-func join(exprs []Expr) string {
-	texts := make([]string, len(exprs))
-	for i, e := range exprs {
-		texts[i] = e.String()
-	}
-	return strings.Join(texts, ", ")
-}
+func (e *Literal) String() string    { return show(e) }
+func (e *Marker) String() string     { return show(e) }
+func (e *Column) String() string     { return show(e) }
+func (e *List) String() string       { return show(e) }
+func (e *Set) String() string        { return show(e) }
+func (e *Map) String() string        { return show(e) }
+func (e *Tuple) String() string      { return show(e) }
+func (e *Record) String() string     { return show(e) }
+func (e *Call) String() string       { return show(e) }
+func (e *Hint) String() string       { return show(e) }
+func (e *Cast) String() string       { return show(e) }
+func (e *Element) String() string    { return show(e) }
+func (e *Field) String() string      { return show(e) }
+func (e *Negation) String() string   { return show(e) }
+func (e *Arithmetic) String() string { return show(e) }
 
 // Quote returns text as a string constant.
 func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

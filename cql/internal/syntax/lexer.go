@@ -62,11 +62,12 @@ func scan(src string, at int) token {
 		_, size := utf8.DecodeRuneInString(s)
 		t = token{kind: tokBad, end: size}
 	}
-	t.start, t.end = at, at+t.end
+	t.start = at
+	t.end += at
 	return t
 }
 
-// skipBlank passes spaces and comments. It stops at a comment that is not closed.
+// skipBlank skips spaces and comments. It stops at a comment that is not closed.
 func skipBlank(src string, at int) (next int, closed bool) {
 	for {
 		s := strings.TrimLeftFunc(src[at:], func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' })
@@ -98,7 +99,8 @@ func scanQuoted(s string, t token, what string) token {
 		if n < 0 {
 			return token{kind: tokOpen, text: what, end: len(s)}
 		}
-		if t.end += n + 1; !strings.HasPrefix(s[t.end:], quote) {
+		t.end += n + 1
+		if !strings.HasPrefix(s[t.end:], quote) {
 			t.text = strings.ReplaceAll(s[1:t.end-1], quote+quote, quote)
 			return t
 		}
@@ -122,7 +124,9 @@ func scanWord(s string) token {
 	for strings.HasPrefix(s[n:], "µs") {
 		n = span(s, n+len("µs"), isWordByte)
 	}
-	switch digits, number := span(s, 0, isDigit), numberEnd(s); {
+	digits := span(s, 0, isDigit)
+	number := numberEnd(s)
+	switch {
 	case digits == n && number <= n:
 		return literal(Integer, n)
 	case number >= n:
@@ -168,11 +172,14 @@ func isWordByte(b byte) bool { return isDigit(b) || b == '_' || 'a' <= b|0x20 &&
 func Cut(script string) (statement, rest string, found bool) {
 	t := firstToken(script)
 	inBatch := t.is("begin")
-	for previous := t; t.kind != tokEOF; previous, t = t, scan(script, t.end) {
+	previous := t
+	for t.kind != tokEOF {
 		if t.is(";") && !inBatch {
 			return script[:t.end], script[t.end:], true
 		}
 		inBatch = inBatch && (!previous.is("apply") || !t.is("batch"))
+		previous = t
+		t = scan(script, t.end)
 	}
 	return "", script, false
 }

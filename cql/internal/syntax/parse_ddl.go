@@ -34,7 +34,7 @@ func (p *parser) create() Statement {
 		return p.createTable()
 	case p.accept("type"):
 		s := &CreateType{IfNotExists: p.ifNotExists(), Name: p.tableName()}
-		p.definitions(func() { s.Fields = append(s.Fields, p.field()) })
+		p.definitions(func() { s.Fields = add(p, s.Fields, p.field()) })
 		return s
 	}
 	return p.unknownObject()
@@ -67,7 +67,8 @@ func (p *parser) drop() Statement {
 // definitions parses a list in brackets, which may end in a comma.
 func (p *parser) definitions(item func()) {
 	p.expect("(")
-	for item(); p.accept(",") && !p.tok.is(")"); {
+	item()
+	for p.accept(",") && !p.tok.is(")") {
 		item()
 	}
 	if !p.accept(")") {
@@ -79,13 +80,13 @@ func (p *parser) createTable() Statement {
 	s := &CreateTable{IfNotExists: p.ifNotExists(), Name: p.tableName()}
 	p.definitions(func() {
 		if p.accept("primary", "key") {
-			s.Keys = append(s.Keys, p.primaryKey())
+			s.Keys = add(p, s.Keys, p.primaryKey())
 			return
 		}
 		c := p.column()
-		s.Columns = append(s.Columns, c)
+		s.Columns = add(p, s.Columns, c)
 		if p.accept("primary", "key") {
-			s.Keys = append(s.Keys, PrimaryKey{Partition: []string{c.Name}})
+			s.Keys = add(p, s.Keys, PrimaryKey{Partition: []string{c.Name}})
 		}
 	})
 	for more := p.accept("with"); more; more = p.accept("and") {
@@ -95,7 +96,7 @@ func (p *parser) createTable() Statement {
 		case p.accept("clustering", "order", "by"):
 			s.Order = append(s.Order, bracketed(p, p.ordering)...)
 		default:
-			s.Options = append(s.Options, p.option())
+			s.Options = add(p, s.Options, p.option())
 		}
 	}
 	return s
@@ -109,7 +110,7 @@ func (p *parser) primaryKey() (k PrimaryKey) {
 		k.Partition = []string{p.ident()}
 	}
 	for p.accept(",") {
-		k.Clustering = append(k.Clustering, p.ident())
+		k.Clustering = add(p, k.Clustering, p.ident())
 	}
 	p.expect(")")
 	return k
@@ -176,7 +177,8 @@ func (p *parser) alterTable() Statement {
 	s := &AlterTable{IfExists: p.ifExists(), Name: p.tableName()}
 	switch {
 	case p.accept("add"):
-		s.Guarded, s.Add = p.ifNotExists(), maybeBracketed(p, p.column)
+		s.Guarded = p.ifNotExists()
+		s.Add = maybeBracketed(p, p.column)
 		if p.tok.is("primary") {
 			p.fail(Invalidf("cannot add a column to the PRIMARY KEY"))
 		}
@@ -184,13 +186,16 @@ func (p *parser) alterTable() Statement {
 		if p.peek().is("storage") {
 			p.refuse("compact", "DROP COMPACT STORAGE")
 		}
-		s.Guarded, s.Drop = p.ifExists(), maybeBracketed(p, p.ident)
+		s.Guarded = p.ifExists()
+		s.Drop = maybeBracketed(p, p.ident)
 		// A drop takes all of a column's data, whatever its timestamps.
 		p.using()
 	case p.accept("rename"):
-		s.Guarded, s.Renames = p.ifExists(), p.renames()
+		s.Guarded = p.ifExists()
+		s.Renames = p.renames()
 	case p.accept("alter"):
-		s.Guarded, s.SetMask = p.ifExists(), &ColumnDef{Name: p.ident()}
+		s.Guarded = p.ifExists()
+		s.SetMask = &ColumnDef{Name: p.ident()}
 		p.refuse("type", "altering the type of a column")
 		if !p.accept("drop", "masked") {
 			p.expect("masked", "with")
@@ -208,9 +213,11 @@ func (p *parser) alterType() Statement {
 	s := &AlterType{IfExists: p.ifExists(), Name: p.tableName()}
 	switch {
 	case p.accept("add"):
-		s.Guarded, s.Add = p.ifNotExists(), maybeBracketed(p, p.field)
+		s.Guarded = p.ifNotExists()
+		s.Add = maybeBracketed(p, p.field)
 	case p.accept("rename"):
-		s.Guarded, s.Renames = p.ifExists(), p.renames()
+		s.Guarded = p.ifExists()
+		s.Renames = p.renames()
 	default:
 		p.refuse("alter", "altering the type of a field")
 		p.expected("ADD or RENAME")
@@ -222,27 +229,31 @@ func (p *parser) describe() Statement {
 	s := &Describe{}
 	next := p.peek()
 	qualified := next.is(".")
-	switch word := Object(p.tok.text); {
+	word := Object(p.tok.text)
+	switch {
 	case !qualified && (p.accept("keyspaces") || p.accept("tables") || p.accept("types") || p.accept("cluster")):
 		s.Object = word
 	case p.accept("schema"), p.accept("full", "schema"):
 		s.Object = Schema
 	case p.accept("keyspace"), next.is("keyspace") && p.accept("only", "keyspace"):
-		if s.Object = Keyspace; word != Keyspace {
+		s.Object = Keyspace
+		if word != Keyspace {
 			s.Object = OnlyKeyspace
 		}
 		if !p.atEnd() && !p.tok.is("with") {
 			s.Name.Keyspace = p.word()
 		}
 	case p.acceptTable():
-		s.Object, s.Name = Table, p.tableName()
+		s.Object = Table
+		s.Name = p.tableName()
 	case !qualified && p.accept("type"):
-		s.Object, s.Name = UserType, p.tableName()
+		s.Object = UserType
+		s.Name = p.tableName()
 	case next.isName() || !qualified && (word == "functions" || word == "aggregates") || next.is("view"):
 		return p.unknownObject()
 	default:
 		s.Name = p.tableName()
 	}
-	p.accept("with", "internals") // there are none to show
+	p.accept("with", "internals") // There are none to show.
 	return s
 }

@@ -18,7 +18,7 @@ func (p *parser) chain(operators string, operand func() Expr) Expr {
 		op := p.tok.text[0]
 		p.next()
 		p.descend()
-		e = &Arithmetic{Op: op, Left: e, Right: operand()}
+		e = node(p, Arithmetic{Op: op, Left: e, Right: operand()})
 	}
 	p.depth = depth
 	return e
@@ -31,20 +31,23 @@ func (p *parser) unary() Expr {
 		return p.postfix(p.primary())
 	}
 	e := p.unary()
-	if l, ok := e.(*Literal); ok && (l.Kind == Integer || l.Kind == Float || l.Kind == Duration) && l.Text[0] != '-' {
-		return &Literal{Kind: l.Kind, Text: "-" + l.Text}
+	l, ok := e.(*Literal)
+	if ok && (l.Kind == Integer || l.Kind == Float || l.Kind == Duration) && l.Text[0] != '-' {
+		l.Text = "-" + l.Text
+		p.take(16 + len(l.Text))
+		return l
 	}
-	return &Negation{Of: e}
+	return node(p, Negation{Of: e})
 }
 
 func (p *parser) postfix(e Expr) Expr {
 	for {
 		switch {
 		case p.accept("."):
-			e = &Field{Of: e, Name: p.ident()}
+			e = node(p, Field{Of: e, Name: p.ident()})
 		case p.accept("["):
 			p.refuse("..", "slices of collections")
-			e = &Element{Of: e, Key: p.expr()}
+			e = node(p, Element{Of: e, Key: p.expr()})
 			p.refuse("..", "slices of collections")
 			p.expect("]")
 		default:
@@ -62,7 +65,8 @@ var constants = map[string]Literal{
 // literal parses a constant if one is next.
 func (p *parser) literal() *Literal {
 	var l Literal
-	switch constant, ok := constants[p.tok.text]; {
+	constant, ok := constants[p.tok.text]
+	switch {
 	case p.tok.kind == tokLiteral:
 		l = Literal{p.tok.literal, p.tok.text}
 	case p.tok.kind == tokWord && ok:
@@ -73,7 +77,7 @@ func (p *parser) literal() *Literal {
 		return nil
 	}
 	p.next()
-	return &l
+	return node(p, l)
 }
 
 func (p *parser) primary() Expr {
@@ -86,14 +90,14 @@ func (p *parser) primary() Expr {
 	case p.accept(":"):
 		return p.marker(p.markerName())
 	case p.accept("["):
-		return &List{Elems: p.exprsUntil("]")}
+		return node(p, List{Elems: p.exprsUntil("]")})
 	case p.accept("{"):
 		return p.braces()
 	case p.accept("("):
 		if t, ok := p.hint(); ok {
-			return &Hint{Type: t, Of: p.unary()}
+			return node(p, Hint{Type: t, Of: p.unary()})
 		}
-		return &Tuple{Elems: p.exprsUntil(")")}
+		return node(p, Tuple{Elems: p.exprsUntil(")")})
 	case p.tok.isName(), p.tok.is("token"):
 		return p.columnOrCall()
 	case p.tok.kind == tokWord:
@@ -105,7 +109,8 @@ func (p *parser) primary() Expr {
 
 // markerName allows reserved words, since :limit can mean nothing else.
 func (p *parser) markerName() string {
-	if t := p.tok; t.kind == tokWord {
+	t := p.tok
+	if t.kind == tokWord {
 		p.next()
 		return t.text
 	}
@@ -113,10 +118,11 @@ func (p *parser) markerName() string {
 }
 
 func (p *parser) marker(name string) Expr {
-	if p.markers++; p.markers > MaxMarkers {
+	p.markers++
+	if p.markers > MaxMarkers {
 		p.fail(Invalidf("a statement may have %d bind markers", MaxMarkers))
 	}
-	return &Marker{Index: p.markers - 1, Name: name}
+	return node(p, Marker{Index: p.markers - 1, Name: name})
 }
 
 func (p *parser) exprsUntil(end string) []Expr {
@@ -130,45 +136,48 @@ func (p *parser) exprsUntil(end string) []Expr {
 
 func (p *parser) braces() Expr {
 	if p.accept("}") {
-		return &Set{}
+		return node(p, Set{})
 	}
 	defer p.expect("}")
 	if p.tok.isName() && p.peek().is(":") {
-		r := &Record{}
+		r := node(p, Record{})
 		r.Elems = separated(p, ",", func() Expr {
-			r.Fields = append(r.Fields, p.ident())
+			r.Fields = add(p, r.Fields, p.ident())
 			p.expect(":")
 			return p.expr()
 		})
 		return r
 	}
-	elems := []Expr{p.expr()}
+	elems := add(p, nil, p.expr())
 	if !p.accept(":") {
 		for p.accept(",") {
-			elems = append(elems, p.expr())
+			elems = add(p, elems, p.expr())
 		}
-		return &Set{Elems: elems}
+		return node(p, Set{Elems: elems})
 	}
-	for elems = append(elems, p.expr()); p.accept(","); elems = append(elems, p.expr()) {
-		elems = append(elems, p.expr())
+	elems = add(p, elems, p.expr())
+	for p.accept(",") {
+		elems = add(p, elems, p.expr())
 		p.expect(":")
+		elems = add(p, elems, p.expr())
 	}
-	return &Map{Elems: elems}
+	return node(p, Map{Elems: elems})
 }
 
 // hint parses the rest of "(type)" if that is what follows an opening bracket, and a value follows it.
 func (p *parser) hint() (Type, bool) {
-	if next := p.peek(); p.tok.kind != tokWord && p.tok.kind != tokQuoted || !next.is(")") && !next.is("<") && !next.is(".") {
+	next := p.peek()
+	if p.tok.kind != tokWord && p.tok.kind != tokQuoted || !next.is(")") && !next.is("<") && !next.is(".") {
 		return Type{}, false
 	}
 	trial := *p
-	trial.src = p.src[p.tok.start:] // so that a failure does not count the lines above
+	trial.src = p.src[p.tok.start:] // A failure then does not count the lines above.
 	trial.tok = scan(trial.src, 0)
 	t := trial.cqlType()
 	if !trial.accept(")") {
 		return t, false
 	}
-	next := trial.tok
+	next = trial.tok
 	_, constant := constants[next.text]
 	if next.kind == tokLiteral || next.kind == tokWord && constant ||
 		next.kind == tokSymbol && strings.ContainsAny(next.text, "?:{(") ||
@@ -183,24 +192,25 @@ func (p *parser) hint() (Type, bool) {
 func (p *parser) columnOrCall() Expr {
 	name := p.tok.text
 	p.next()
-	if trial := *p; name == "system" && trial.accept(".") && trial.peek().is("(") {
+	trial := *p
+	if name == "system" && trial.accept(".") && trial.peek().is("(") {
 		name = trial.tok.text
 		trial.next()
 		*p = trial
 	}
 	switch {
 	case !p.accept("("):
-		return &Column{Name: name}
+		return node(p, Column{Name: name})
 	case name == "count" && p.accept("*", ")"):
-		return &Call{Name: name}
+		return node(p, Call{Name: name})
 	case name == "cast":
-		e := &Cast{Of: p.expr()}
+		e := node(p, Cast{Of: p.expr()})
 		p.expect("as")
 		e.Type = p.cqlType()
 		p.expect(")")
 		return e
 	}
-	return &Call{Name: name, Args: p.exprsUntil(")")}
+	return node(p, Call{Name: name, Args: p.exprsUntil(")")})
 }
 
 var composites = map[string]schema.Kind{"list": schema.List, "set": schema.Set, "map": schema.Map, "tuple": schema.Tuple}
@@ -227,7 +237,8 @@ func (p *parser) nestedType(keyspaces *[]string) schema.Type {
 		p.next()
 		return schema.Type{Kind: kind}
 	}
-	switch kind, composite := composites[word]; {
+	kind, composite := composites[word]
+	switch {
 	case word == "vector":
 		p.fail(Unsupported("vectors"))
 	case word == "frozen" && p.accept(word, "<"):
@@ -242,7 +253,7 @@ func (p *parser) nestedType(keyspaces *[]string) schema.Type {
 	}
 	name := p.tableName()
 	if name.Keyspace != "" {
-		*keyspaces = append(*keyspaces, name.Keyspace)
+		*keyspaces = add(p, *keyspaces, name.Keyspace)
 	}
 	return schema.Type{Kind: schema.UDT, Name: name.Name}
 }

@@ -34,7 +34,7 @@ func (p *parser) selectStatement() Statement {
 	return s
 }
 
-// modifier passes a word after SELECT, unless what follows shows that it names a column.
+// modifier consumes a word after SELECT, unless what follows shows that it names a column.
 func (p *parser) modifier(word string) bool {
 	next := p.peek()
 	return !next.is(",") && !next.is("from") && !next.is("as") && !next.is(".") && p.accept(word)
@@ -72,7 +72,7 @@ func (p *parser) relations() []Relation {
 			p.depth--
 			p.expect(")")
 		} else {
-			all = append(all, p.relation())
+			all = add(p, all, p.relation())
 		}
 	}
 	p.refuse("or", "OR; use IN, or several statements")
@@ -92,17 +92,20 @@ func (p *parser) relation() Relation {
 	r := Relation{Left: p.unary()}
 	p.refuse("like", "LIKE, which needs an index")
 	p.refuse("is", "IS NOT NULL, which is for materialized views")
-	switch op := Operator(p.tok.text); {
+	op := Operator(p.tok.text)
+	switch {
 	case p.accept("in"):
-		if r.Op = In; p.accept("(") {
-			r.Right = &Tuple{Elems: p.exprsUntil(")")}
+		r.Op = In
+		if p.accept("(") {
+			r.Right = node(p, Tuple{Elems: p.exprsUntil(")")})
 			return r
 		}
 		if !p.tok.is("?") && !p.tok.is(":") {
 			p.expected("'(' or a bind marker")
 		}
 	case p.accept("contains"):
-		if r.Op = Contains; p.accept("key") {
+		r.Op = Contains
+		if p.accept("key") {
 			r.Op = ContainsKey
 		}
 	case p.accept("="), p.accept("!="), p.accept("<"), p.accept("<="), p.accept(">"), p.accept(">="):
@@ -115,28 +118,33 @@ func (p *parser) relation() Relation {
 }
 
 func (p *parser) write() *Write {
-	w := &Write{}
+	w := node(p, Write{})
 	switch {
 	case p.accept("insert", "into"):
 		p.insert(w)
 		return w
 	case p.accept("update"):
-		w.Verb, w.Table, w.Using = Update, p.tableName(), p.using()
+		w.Verb = Update
+		w.Table = p.tableName()
+		w.Using = p.using()
 		p.expect("set")
 		w.Assignments = separated(p, ",", p.assignment)
 	case p.accept("delete"):
-		if w.Verb = Delete; !p.tok.is("from") {
+		w.Verb = Delete
+		if !p.tok.is("from") {
 			w.Assignments = separated(p, ",", func() Assignment { return Assignment{Target: p.target()} })
 		}
 		p.expect("from")
-		w.Table, w.Using = p.tableName(), p.using()
+		w.Table = p.tableName()
+		w.Using = p.using()
 	default:
 		p.expected("INSERT, UPDATE, DELETE or APPLY BATCH")
 	}
 	p.expect("where")
 	w.Where = p.relations()
 	if p.accept("if") {
-		if next := p.peek(); p.tok.is("exists") && (next.kind != tokSymbol || next.is(";")) {
+		next := p.peek()
+		if p.tok.is("exists") && (next.kind != tokSymbol || next.is(";")) {
 			w.IfExists = p.accept("exists")
 		} else {
 			w.If = p.relations()
@@ -146,7 +154,8 @@ func (p *parser) write() *Write {
 }
 
 func (p *parser) insert(w *Write) {
-	w.Verb, w.Table = Insert, p.tableName()
+	w.Verb = Insert
+	w.Table = p.tableName()
 	p.refuse("json", "INSERT JSON")
 	names := bracketed(p, p.ident)
 	p.expect("values")
@@ -156,7 +165,7 @@ func (p *parser) insert(w *Write) {
 		return
 	}
 	for i, name := range names {
-		w.Assignments = append(w.Assignments, Assignment{Target: &Column{Name: name}, Value: values[i]})
+		w.Assignments = add(p, w.Assignments, Assignment{Target: node(p, Column{Name: name}), Value: values[i]})
 	}
 	w.IfNotExists = p.ifNotExists()
 	w.Using = p.using()
@@ -164,13 +173,14 @@ func (p *parser) insert(w *Write) {
 
 func (p *parser) target() Expr {
 	defer func(depth int) { p.depth = depth }(p.depth)
-	return p.postfix(&Column{Name: p.ident()})
+	return p.postfix(node(p, Column{Name: p.ident()}))
 }
 
 func (p *parser) assignment() Assignment {
 	target := p.target()
-	if op := p.tok.text; p.accept("+=") || p.accept("-=") {
-		return Assignment{Target: target, Value: &Arithmetic{Op: op[0], Left: target, Right: p.expr()}}
+	op := p.tok.text
+	if p.accept("+=") || p.accept("-=") {
+		return Assignment{Target: target, Value: node(p, Arithmetic{Op: op[0], Left: target, Right: p.expr()})}
 	}
 	p.expect("=")
 	return Assignment{Target: target, Value: p.expr()}
@@ -196,7 +206,7 @@ func (p *parser) batch() Statement {
 	p.expect("batch")
 	b.Using = p.using()
 	for p.err == nil && !p.accept("apply", "batch") {
-		b.Writes = append(b.Writes, p.write())
+		b.Writes = add(p, b.Writes, p.write())
 		p.accept(";")
 	}
 	return b

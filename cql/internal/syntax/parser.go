@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
+	"github.com/ebbdb/ebb/cql/internal/memory"
 	"github.com/ebbdb/ebb/schema"
 )
 
@@ -54,8 +56,9 @@ func Unauthorizedf(format string, args ...any) error {
 func Unsupported(feature string) error { return Invalidf("Ebb does not support %s", feature) }
 
 // Parse parses one statement, whose final semicolon is optional, and counts its bind markers.
-func Parse(text string) (s Statement, markers int, err error) {
-	p := newParser(text)
+// The memory of the tree stays counted by the meter.
+func Parse(meter *memory.Meter, text string) (s Statement, markers int, err error) {
+	p := newParser(meter, text)
 	for p.accept(";") {
 		continue
 	}
@@ -70,22 +73,23 @@ func Parse(text string) (s Statement, markers int, err error) {
 }
 
 // ParseExpr parses one expression.
-func ParseExpr(text string) (Expr, error) {
-	p := newParser(text)
+func ParseExpr(meter *memory.Meter, text string) (Expr, error) {
+	p := newParser(meter, text)
 	e := p.expr()
 	return e, p.finish()
 }
 
 // ParseName parses the name of a table.
 func ParseName(text string) (Name, error) {
-	p := newParser(text)
+	p := newParser(nil, text)
 	n := p.tableName()
 	return n, p.finish()
 }
 
-// parser keeps its first error and then sees only the end of the input, so every loop ends and
-// the grammar reads straight down.
+// parser is a recursive-descent parser. After its first error it sees only the end of the input,
+// so every loop ends and the rules of the grammar need no error checks.
 type parser struct {
+	meter   *memory.Meter
 	src     string
 	tok     token
 	depth   int
@@ -93,15 +97,35 @@ type parser struct {
 	err     error
 }
 
-func newParser(text string) *parser {
-	p := &parser{src: text}
+func newParser(meter *memory.Meter, text string) *parser {
+	p := &parser{meter: meter, src: text}
 	if len(text) > MaxLength {
 		p.fail(Invalidf("the statement has %d bytes, and the limit is %d", len(text), MaxLength))
 	} else if !utf8.ValidString(text) {
 		p.fail(Invalidf("the statement is not valid UTF-8"))
 	}
+	p.take(len(text)) // Names and strings may be copies.
 	p.next()
 	return p
+}
+
+// take counts memory that the tree is about to use.
+func (p *parser) take(bytes int) {
+	if err := p.meter.Take(bytes); err != nil {
+		p.fail(err)
+	}
+}
+
+// node counts the memory of a node of the tree, and returns the node.
+func node[T any](p *parser, n T) *T {
+	p.take(int(unsafe.Sizeof(n)))
+	return &n
+}
+
+// add appends an item to a list of the tree. It counts the item twice, since a list that grows is copied.
+func add[T any](p *parser, list []T, item T) []T {
+	p.take(2 * int(unsafe.Sizeof(item)))
+	return append(list, item)
 }
 
 func (p *parser) finish() error {
@@ -121,7 +145,8 @@ func (p *parser) peek() token { return scan(p.src, p.tok.end) }
 
 func (p *parser) fail(err error) {
 	if p.err == nil {
-		p.err, p.tok = err, token{start: len(p.src), end: len(p.src)}
+		p.err = err
+		p.tok = token{start: len(p.src), end: len(p.src)}
 	}
 }
 
@@ -150,7 +175,7 @@ func (p *parser) expected(what string) {
 
 func (p *parser) raw() string { return p.src[p.tok.start:p.tok.end] }
 
-// accept passes the given keywords or symbols if the first is next; the others must then follow.
+// accept consumes the given keywords or symbols if the first is next. The others must then follow.
 func (p *parser) accept(first string, others ...string) bool {
 	if !p.tok.is(first) {
 		return false
@@ -173,7 +198,7 @@ func (p *parser) expect(texts ...string) {
 	}
 }
 
-// refuse fails by name if the keyword is next.
+// refuse fails, and names the missing feature, if the keyword is next.
 func (p *parser) refuse(keyword, feature string) {
 	if p.tok.is(keyword) {
 		p.fail(Unsupported(feature))
@@ -182,16 +207,17 @@ func (p *parser) refuse(keyword, feature string) {
 
 // descend enters a level of nesting. The caller restores p.depth.
 func (p *parser) descend() {
-	if p.depth++; p.depth > MaxDepth {
+	p.depth++
+	if p.depth > MaxDepth {
 		p.fail(Invalidf("the statement nests more than %d levels deep", MaxDepth))
 	}
 }
 
 // separated parses one item or more.
 func separated[T any](p *parser, separator string, item func() T) []T {
-	items := []T{item()}
+	items := add(p, nil, item())
 	for p.accept(separator) {
-		items = append(items, item())
+		items = add(p, items, item())
 	}
 	return items
 }

@@ -31,7 +31,7 @@ func TestLimits(t *testing.T) {
 		"length":    "USE a" + strings.Repeat(" ", syntax.MaxLength),
 		"encoding":  "USE \"\xff\"",
 	} {
-		if _, _, err := syntax.Parse(text); !errors.Is(err, schema.ErrInvalid) {
+		if _, _, err := syntax.Parse(nil, text); !errors.Is(err, schema.ErrInvalid) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -79,7 +79,7 @@ func FuzzParse(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		statement, _, err := syntax.Parse(text)
+		statement, _, err := syntax.Parse(nil, text)
 		if e, ok := errors.AsType[*syntax.Error](err); ok {
 			if e.Line < 1 || e.Line > 1+strings.Count(text, "\n") || e.Column < 1 {
 				t.Fatalf("error out of place: %v", err)

@@ -51,8 +51,19 @@ func NewAggregate(name string, arg *Term) (*Aggregate, error) {
 	return a, nil
 }
 
-// Add folds in the current row. Nulls do not count.
+// Add folds in the current row. Nulls do not count. The memory of the fold stays counted.
 func (a *Aggregate) Add(f *Fold, env *Env) error {
+	mark := env.Meter.Used()
+	room := cap(f.value)
+	err := a.add(f, env)
+	env.Meter.GiveSince(mark)
+	if err != nil || cap(f.value) == room {
+		return err
+	}
+	return env.Meter.Take(cap(f.value) - room)
+}
+
+func (a *Aggregate) add(f *Fold, env *Env) error {
 	v, err := a.arg.Eval(env)
 	if v == nil || err != nil {
 		return err
@@ -85,7 +96,10 @@ func (a *Aggregate) Result(f *Fold) ([]byte, error) {
 		if f.count == 0 {
 			return nil, nil
 		}
-		return append([]byte{}, f.value...), nil
+		if f.value == nil {
+			return []byte{}, nil
+		}
+		return f.value, nil
 	case f.count == 0:
 		return value.Parse(nil, a.Type.Kind, "0")
 	case a.name == "sum":

@@ -32,7 +32,7 @@ func (c *Compiler) negation(e *syntax.Negation, want *schema.Type, name string) 
 	if err != nil {
 		return nil, err
 	}
-	return strict(of.Type, func(args [][]byte) ([]byte, error) { return compute(kind, '*', args[0], minusOne) }, of)
+	return c.strict(of.Type, func(args [][]byte) ([]byte, error) { return compute(kind, '*', args[0], minusOne) }, of)
 }
 
 func (c *Compiler) arithmetic(e *syntax.Arithmetic, want *schema.Type, name string) (*Term, error) {
@@ -40,10 +40,11 @@ func (c *Compiler) arithmetic(e *syntax.Arithmetic, want *schema.Type, name stri
 	if err != nil {
 		return nil, err
 	}
-	switch l, r := left.Type.Kind, right.Type.Kind; {
+	l, r := left.Type.Kind, right.Type.Kind
+	switch {
 	case value.IsNumber(l) && value.IsNumber(r):
 		kind := promote(l, r)
-		return strict(Of(kind), func(args [][]byte) (_ []byte, err error) {
+		return c.strict(Of(kind), func(args [][]byte) (_ []byte, err error) {
 			for i, from := range []schema.Kind{l, r} {
 				if args[i], err = convert(from, kind, args[i]); err != nil {
 					return nil, err
@@ -52,16 +53,17 @@ func (c *Compiler) arithmetic(e *syntax.Arithmetic, want *schema.Type, name stri
 			return compute(kind, e.Op, args[0], args[1])
 		}, left, right)
 	case (l == schema.Timestamp || l == schema.Date) && r == schema.Duration && (e.Op == '+' || e.Op == '-'):
-		return strict(left.Type, func(args [][]byte) ([]byte, error) { return shift(l, e.Op, args[0], args[1]) }, left, right)
+		return c.strict(left.Type, func(args [][]byte) ([]byte, error) { return shift(l, e.Op, args[0], args[1]) }, left, right)
 	case isText(l) && isText(r) && e.Op == '+':
-		return strict(Of(max(l, r)), func(args [][]byte) ([]byte, error) {
+		return c.strict(Of(max(l, r)), func(args [][]byte) ([]byte, error) {
 			return append(slices.Clone(args[0]), args[1]...), nil
 		}, left, right)
 	}
 	return nil, syntax.Invalidf("the '%c' operation is not supported between %s and %s", e.Op, left.Type, right.Type)
 }
 
-// operands gives an operand that has no type of its own one from its partner, or from the result.
+// operands compiles both sides of an operator. A side that has no type of its own takes that of
+// the other side, or of the result.
 func (c *Compiler) operands(e *syntax.Arithmetic, want *schema.Type, name string) (left, right *Term, err error) {
 	if typed(e.Right) && !typed(e.Left) {
 		if right, err = c.Infer(e.Right, name); err != nil {
@@ -177,7 +179,8 @@ func computeDecimal(op byte, x, y *apd.Decimal) ([]byte, error) {
 		return nil, syntax.Invalidf("decimal arithmetic: %v", err)
 	}
 	if op == '/' {
-		if z.Reduce(&z); z.Exponent > 0 && z.Exponent < quotientDigits {
+		z.Reduce(&z)
+		if z.Exponent > 0 && z.Exponent < quotientDigits {
 			return value.Parse(nil, schema.Decimal, z.Text('f'))
 		}
 	}
@@ -198,7 +201,7 @@ func convert(from, to schema.Kind, v []byte) ([]byte, error) {
 	}
 	text := string(value.AppendText(nil, &schema.Type{Kind: from}, v))
 	if value.IsFloat(to) {
-		f, _ := strconv.ParseFloat(text, 8*to.Size()) // out of range gives an infinity
+		f, _ := strconv.ParseFloat(text, 8*to.Size()) // A number out of range gives an infinity.
 		return value.AppendFloat(nil, to, f), nil
 	}
 	v, err := value.Parse(nil, schema.Decimal, text)
@@ -224,7 +227,7 @@ func shift(kind schema.Kind, op byte, v, duration []byte) ([]byte, error) {
 	}
 	t := value.Instant(kind, v)
 	moved := t.AddDate(0, int(months), 0)
-	if moved.Day() != t.Day() { // the month was too short, so take its last day
+	if moved.Day() != t.Day() { // The month was too short, so take its last day.
 		moved = moved.AddDate(0, 0, -moved.Day())
 	}
 	return fromInstant(kind, moved.AddDate(0, 0, int(days)).Add(time.Duration(nanos)))
@@ -236,7 +239,8 @@ func (c *Compiler) cast(e *syntax.Cast, name string) (*Term, error) {
 		return nil, err
 	}
 	var f func(v []byte) ([]byte, error)
-	switch from, to := of.Type.Kind, e.Type.Kind; {
+	from, to := of.Type.Kind, e.Type.Kind
+	switch {
 	case !from.IsScalar() || !to.IsScalar():
 	case from == to:
 		return of, nil
@@ -250,5 +254,5 @@ func (c *Compiler) cast(e *syntax.Cast, name string) (*Term, error) {
 	if f == nil {
 		return nil, syntax.Invalidf("%.80s of type %s cannot be cast to %s", e.Of, of.Type, e.Type)
 	}
-	return strict(Of(e.Type.Kind), func(args [][]byte) ([]byte, error) { return f(args[0]) }, of)
+	return c.strict(Of(e.Type.Kind), func(args [][]byte) ([]byte, error) { return f(args[0]) }, of)
 }

@@ -3,7 +3,10 @@ package term
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/ebbdb/ebb/cql/internal/memory"
 	"github.com/ebbdb/ebb/cql/internal/syntax"
 	"github.com/ebbdb/ebb/cql/internal/value"
 	"github.com/ebbdb/ebb/schema"
@@ -28,6 +31,8 @@ type Compiler struct {
 	// Leaf, if set, gets the first chance at each expression, and returns nil to pass.
 	// Without it, columns are refused.
 	Leaf func(syntax.Expr) (*Term, error)
+	// Meter counts the memory of the terms.
+	Meter *memory.Meter
 }
 
 // Compile compiles e into a value of type want. The name says where the value goes, for errors
@@ -79,13 +84,17 @@ func assignable(from, to schema.Type) bool {
 	return slices.Contains(widenings[from.Kind], to.Kind) || same(from, to)
 }
 
-// same is equality without regard to what is frozen.
+// same reports whether two types are equal, without regard to what is frozen.
 func same(a, b schema.Type) bool {
 	return a.Kind == b.Kind && a.Name == b.Name && slices.EqualFunc(a.Elems, b.Elems, same)
 }
 
-// compile takes want, which may be nil, only as a hint.
+// compile is Compile, but it takes want only as a hint, which may be nil.
 func (c *Compiler) compile(e syntax.Expr, want *schema.Type, name string) (*Term, error) {
+	if err := c.Meter.Take(termSize); err != nil {
+		return nil, err
+	}
+	name = shorten(name)
 	if c.Leaf != nil {
 		if t, err := c.Leaf(e); t != nil || err != nil {
 			return t, err
@@ -93,7 +102,11 @@ func (c *Compiler) compile(e syntax.Expr, want *schema.Type, name string) (*Term
 	}
 	switch e := e.(type) {
 	case *syntax.Literal:
-		return literal(e, want, name)
+		t, err := literal(e, want, name)
+		if err != nil {
+			return nil, err
+		}
+		return t, c.Meter.Take(len(t.value))
 	case *syntax.Marker:
 		return c.marker(e, want, name)
 	case *syntax.List:
@@ -130,6 +143,15 @@ func (c *Compiler) compile(e syntax.Expr, want *schema.Type, name string) (*Term
 	return nil, syntax.Invalidf("expected a value for %s, but %.80s is a column name; text goes in single quotes", name, e)
 }
 
+// shorten cuts a name that is far longer than a column's. Each element of a literal gets a copy of it.
+func shorten(name string) string {
+	const most = 4096
+	if len(name) <= most {
+		return name
+	}
+	return strings.ToValidUTF8(name[:most], "")
+}
+
 func untyped(e syntax.Expr) error {
 	return syntax.Invalidf("cannot infer the type of %.80[1]s; give it a hint, as in (int)%.80[1]s", e)
 }
@@ -145,7 +167,7 @@ func (c *Compiler) marker(e *syntax.Marker, want *schema.Type, name string) (*Te
 		name = e.Name
 	}
 	c.Markers[e.Index] = Marker{Name: name, Type: *want, Table: c.Table}
-	return &Term{Type: *want, source: fromMarker, index: e.Index, name: name}, nil
+	return &Term{Type: *want, source: fromMarker, index: e.Index, name: name}, c.Meter.Take(len(name))
 }
 
 // literalKinds has the kinds that each form of constant can be. The first that can hold it is
@@ -187,7 +209,8 @@ func literal(e *syntax.Literal, want *schema.Type, name string) (*Term, error) {
 
 // composite compiles the literal e of a collection, tuple or user-defined type.
 func (c *Compiler) composite(e syntax.Expr, kind schema.Kind, elems []syntax.Expr, want *schema.Type, name string) (*Term, error) {
-	t, width := schema.Type{Kind: kind, Frozen: true}, len(elems)
+	t := schema.Type{Kind: kind, Frozen: true}
+	width := len(elems)
 	switch {
 	case kind == schema.Map:
 		width = 2
@@ -202,19 +225,73 @@ func (c *Compiler) composite(e syntax.Expr, kind schema.Kind, elems []syntax.Exp
 	case len(elems) == 0:
 		return nil, untyped(e)
 	}
-	parts, partName := make([]*Term, len(elems)), "value("+name+")"
+	mark := c.Meter.Used()
+	parts, err := c.parts(&t, elems, width, name)
+	if err != nil {
+		return nil, err
+	}
+	joined, err := c.joined(t, parts)
+	if err == nil && joined.source == fromConstant && want != nil {
+		c.Meter.GiveSince(mark + len(joined.value)) // The parts are no longer needed.
+	}
+	return joined, err
+}
+
+// joined returns the term for the value that has these parts.
+func (c *Compiler) joined(t schema.Type, parts Sequence) (*Term, error) {
+	return c.computed(t, parts.variable == nil, func(env *Env) ([]byte, error) {
+		values := parts.values
+		if parts.variable != nil {
+			var err error
+			if values, err = parts.AppendValues(nil, env); err != nil {
+				return nil, err
+			}
+		}
+		return join(env.Meter, &t, values)
+	})
+}
+
+// parts compiles the elements or fields of a literal of type t, whose types repeat after width of
+// them. It adds to t the types that it has to infer.
+func (c *Compiler) parts(t *schema.Type, elems []syntax.Expr, width int, name string) (Sequence, error) {
+	parts, err := NewSequence(c.Meter, len(elems))
+	if err != nil {
+		return parts, err
+	}
 	for i, elem := range elems {
-		var err error
-		if i%width < len(t.Elems) {
-			parts[i], err = c.Compile(elem, t.Elems[i%width], partName)
-		} else if parts[i], err = c.Infer(elem, partName); err == nil {
-			t.Elems = append(t.Elems, parts[i].Type)
+		inferred := i%width >= len(t.Elems)
+		err := parts.Add(c.Meter, func() (*Term, error) {
+			if !inferred {
+				return c.Compile(elem, t.Elems[i%width], partName(t, i, name))
+			}
+			part, err := c.Infer(elem, partName(t, i, name))
+			if err == nil {
+				t.Elems = append(t.Elems, part.Type)
+			}
+			return part, err
+		})
+		if err == nil && inferred {
+			err = c.Meter.Take(2 * TypeMemory(&t.Elems[i]))
 		}
 		if err != nil {
-			return nil, err
+			return parts, err
 		}
 	}
-	return Apply(t, func(values [][]byte) ([]byte, error) { return t.Normalize(t.Join([]byte{}, values)) }, parts...)
+	return parts, nil
+}
+
+// partName returns the name that Cassandra gives to a bind marker in the i-th part of a literal.
+func partName(t *schema.Type, i int, name string) string {
+	switch {
+	case t.Kind == schema.Tuple:
+		return name + "[" + strconv.Itoa(i) + "]"
+	case t.Kind == schema.UDT:
+		return name + "." + t.Fields[i]
+	case t.Kind == schema.Map && i%2 == 0:
+		return "key(" + name + ")"
+	default:
+		return "value(" + name + ")"
+	}
 }
 
 func (c *Compiler) record(e *syntax.Record, want *schema.Type, name string) (*Term, error) {
@@ -256,7 +333,11 @@ func (c *Compiler) Resolve(t syntax.Type) (schema.Type, error) {
 	if err := t.Within(k.Name); err != nil {
 		return t.Type, err
 	}
-	return k.Resolve(t.Type)
+	resolved, err := k.Resolve(t.Type)
+	if err != nil {
+		return resolved, err
+	}
+	return resolved, c.Meter.Take(TypeMemory(&resolved))
 }
 
 func (c *Compiler) hint(e *syntax.Hint, name string) (*Term, error) {
@@ -282,7 +363,7 @@ func (c *Compiler) field(e *syntax.Field) (*Term, error) {
 	if err != nil {
 		return nil, err
 	}
-	return strict(of.Type.Elems[i], func(args [][]byte) ([]byte, error) {
+	return c.strict(of.Type.Elems[i], func(args [][]byte) ([]byte, error) {
 		parts, err := of.Type.Split(args[0])
 		if err != nil {
 			return nil, err
@@ -294,6 +375,9 @@ func (c *Compiler) field(e *syntax.Field) (*Term, error) {
 // element compiles x[key], which is null if x has no such element.
 func (c *Compiler) element(e *syntax.Element) (*Term, error) {
 	name := e.Of.String()
+	if err := c.Meter.Take(len(name)); err != nil {
+		return nil, err
+	}
 	of, err := c.Infer(e.Of, name)
 	if err != nil {
 		return nil, err
@@ -302,8 +386,9 @@ func (c *Compiler) element(e *syntax.Element) (*Term, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, width := of.Type, len(of.Type.Elems)
-	return Apply(t.Elems[width-1], func(args [][]byte) ([]byte, error) {
+	t := of.Type
+	width := len(t.Elems)
+	return c.apply(t.Elems[width-1], func(args [][]byte) ([]byte, error) {
 		if args[1] == nil {
 			return nil, syntax.Invalidf("invalid null value for an element of %s", name)
 		}

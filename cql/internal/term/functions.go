@@ -70,7 +70,8 @@ func Arity(e *syntax.Call, n int) error {
 	return nil
 }
 
-func argName(e *syntax.Call, i int) string { return fmt.Sprintf("arg%d(%s)", i, e.Name) }
+// argName returns the name that Cassandra gives to a bind marker that is a function's argument.
+func argName(e *syntax.Call, i int) string { return fmt.Sprintf("arg%d(system.%s)", i, e.Name) }
 
 // arguments compiles the arguments of a call from the given one on.
 func (c *Compiler) arguments(e *syntax.Call, from int, params []schema.Type) (args []*Term, err error) {
@@ -107,12 +108,13 @@ var lastTicks atomic.Int64
 func NewTimeUUID(now time.Time) []byte {
 	const ticksInSecond = 1e7
 	for {
-		last, ticks := lastTicks.Load(), value.UUIDEpoch+now.Unix()*ticksInSecond+int64(now.Nanosecond()/100)
+		last := lastTicks.Load()
+		ticks := value.UUIDEpoch + now.Unix()*ticksInSecond + int64(now.Nanosecond()/100)
 		if ticks <= last && last-ticks < ticksInSecond {
 			ticks = last + 1
 		}
 		if lastTicks.CompareAndSwap(last, ticks) {
-			const variant, multicast = 1 << 63, 1 << 40 // the second marks the node as made up
+			const variant, multicast = 1 << 63, 1 << 40 // The multicast bit marks the node id as random.
 			return value.AppendTimeUUID(make([]byte, 0, 16), ticks, rand.Uint64()>>2|variant|multicast)
 		}
 	}
@@ -150,11 +152,12 @@ func (c *Compiler) conversion(e *syntax.Call, name string) (*Term, error) {
 	if err != nil {
 		return nil, err
 	}
-	from, to := arg.Type.Kind, conversions[name]
+	from := arg.Type.Kind
+	to := conversions[name]
 	if !isInstant(from) && from != schema.Bigint {
 		return nil, syntax.Invalidf("%s takes a date, timestamp or timeuuid, not %s", e.Name, arg.Type)
 	}
-	return strict(Of(to), func(args [][]byte) ([]byte, error) {
+	return c.strict(Of(to), func(args [][]byte) ([]byte, error) {
 		t := value.Instant(from, args[0])
 		if to == schema.TimeUUID {
 			return timeUUIDBound(t.UnixMilli(), name == "maxtimeuuid"), nil
@@ -190,7 +193,7 @@ func (c *Compiler) reinterpret(e *syntax.Call, name string) (*Term, error) {
 		return nil, err
 	}
 	t := Of(to)
-	return Apply(t, func(args [][]byte) ([]byte, error) {
+	return c.apply(t, func(args [][]byte) ([]byte, error) {
 		if args[0] == nil {
 			return nil, nil
 		}
@@ -210,7 +213,7 @@ func (c *Compiler) token(e *syntax.Call) (*Term, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Apply(Of(schema.Bigint), func(parts [][]byte) ([]byte, error) {
+	return c.apply(Of(schema.Bigint), func(parts [][]byte) ([]byte, error) {
 		if slices.ContainsFunc(parts, func(p []byte) bool { return p == nil }) {
 			return nil, nil
 		}
@@ -257,18 +260,34 @@ func (c *Compiler) mask(e *syntax.Call, want *schema.Type) (*Term, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Apply(f.Result(of.Type), func(args [][]byte) ([]byte, error) {
-		return (&schema.Mask{Func: f, Args: args[1:]}).Apply(&of.Type, args[0])
-	}, append([]*Term{of}, args...)...)
+	variable := func(t *Term) bool { return t.source != fromConstant }
+	constant := !variable(of) && !slices.ContainsFunc(args, variable)
+	return c.computed(f.Result(of.Type), constant, func(env *Env) (_ []byte, err error) {
+		mask := &schema.Mask{Func: f, Args: make([][]byte, len(args))}
+		for i, arg := range args {
+			if mask.Args[i], err = arg.Eval(env); err != nil {
+				return nil, err
+			}
+		}
+		return evalMasked(env, of, mask)
+	})
 }
 
 // Masked returns the term as a column's mask shows it.
-func Masked(t *Term, m *schema.Mask) *Term {
-	return &Term{Type: t.Type, source: fromFunc, eval: func(env *Env) ([]byte, error) {
-		v, err := t.Eval(env)
-		if err != nil {
+func (c *Compiler) Masked(t *Term, m *schema.Mask) (*Term, error) {
+	return c.computed(t.Type, false, func(env *Env) ([]byte, error) { return evalMasked(env, t, m) })
+}
+
+func evalMasked(env *Env, t *Term, m *schema.Mask) ([]byte, error) {
+	v, err := t.Eval(env)
+	if err != nil {
+		return nil, err
+	}
+	if m.Func == schema.MaskInner || m.Func == schema.MaskOuter {
+		const perByte = 10 // These convert the text to runes and to UTF-16, and back.
+		if err := env.Meter.Take(perByte * min(len(v), math.MaxInt32/perByte)); err != nil {
 			return nil, err
 		}
-		return m.Apply(&t.Type, v)
-	}}
+	}
+	return m.Apply(&t.Type, v)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ebbdb/ebb/cql/internal/memory"
 	"github.com/ebbdb/ebb/cql/internal/syntax"
 	"github.com/ebbdb/ebb/schema"
 )
@@ -17,8 +18,10 @@ type Env struct {
 	Unset []bool
 	// Slots has what was read of the current row, in the places that the planner chose.
 	Slots [][]byte
-	// Clock tells the time; nil stands for the system's.
+	// Clock tells the time. If it is nil, the system's clock does.
 	Clock interface{ Now() time.Time }
+	// Meter counts the values that terms compute. The caller gives their memory back.
+	Meter *memory.Meter
 }
 
 func (env *Env) now() time.Time {
@@ -78,28 +81,51 @@ func (t *Term) IsUnset(env *Env) bool {
 // Marker returns the number of the bind marker that the term is, if it is one.
 func (t *Term) Marker() (int, bool) { return t.index, t.source == fromMarker }
 
-// Apply returns a term that is a pure function of others. Over constants it is worked out at once.
-func Apply(t schema.Type, f func(args [][]byte) ([]byte, error), args ...*Term) (*Term, error) {
-	out := &Term{Type: t, source: fromFunc, eval: func(env *Env) (_ []byte, err error) {
+// function computes a value from those of its arguments.
+type function func(args [][]byte) ([]byte, error)
+
+// apply returns a term that is a pure function of others.
+func (c *Compiler) apply(t schema.Type, f function, args ...*Term) (*Term, error) {
+	constant := !slices.ContainsFunc(args, func(arg *Term) bool { return arg.source != fromConstant })
+	return c.computed(t, constant, func(env *Env) ([]byte, error) {
 		values := make([][]byte, len(args))
 		for i, arg := range args {
-			if values[i], err = arg.Eval(env); err != nil {
+			v, err := arg.Eval(env)
+			if err != nil {
 				return nil, err
 			}
+			if err := env.Meter.Take(argumentMemory(&arg.Type, v)); err != nil {
+				return nil, err
+			}
+			values[i] = v
 		}
 		return f(values)
+	})
+}
+
+// computed returns a term whose value eval gives. A constant one is worked out at once. Of the
+// memory that eval counts, only that of its result stays counted.
+func (c *Compiler) computed(t schema.Type, constant bool, eval func(*Env) ([]byte, error)) (*Term, error) {
+	out := &Term{Type: t, source: fromFunc, eval: func(env *Env) ([]byte, error) {
+		mark := env.Meter.Used()
+		v, err := eval(env)
+		if err != nil {
+			return nil, err
+		}
+		env.Meter.GiveSince(mark)
+		return v, env.Meter.Take(len(v))
 	}}
-	if slices.ContainsFunc(args, func(arg *Term) bool { return arg.source != fromConstant }) {
-		return out, nil
+	if !constant {
+		return out, c.Meter.Take(closureSize)
 	}
-	v, err := out.eval(nil)
+	v, err := out.eval(&Env{Meter: c.Meter})
 	return Constant(t, v), err
 }
 
-// strict is Apply for a function whose result is null if an argument is null or of zero length.
+// strict is apply for a function whose result is null if an argument is null or of zero length.
 // Text and blobs of zero length are ordinary arguments.
-func strict(t schema.Type, f func(args [][]byte) ([]byte, error), args ...*Term) (*Term, error) {
-	return Apply(t, func(values [][]byte) ([]byte, error) {
+func (c *Compiler) strict(t schema.Type, f function, args ...*Term) (*Term, error) {
+	return c.apply(t, func(values [][]byte) ([]byte, error) {
 		for i, v := range values {
 			if v == nil || len(v) == 0 && !isBytes(args[i].Type.Kind) {
 				return nil, nil

@@ -53,7 +53,8 @@ func AppendText(dst []byte, t *schema.Type, v []byte) []byte {
 }
 
 func appendFloat(dst []byte, f float64, bits int) []byte {
-	switch abs := math.Abs(f); {
+	abs := math.Abs(f)
+	switch {
 	case math.IsInf(f, 1):
 		return append(dst, "Infinity"...)
 	case math.IsInf(f, -1):
@@ -67,7 +68,8 @@ func appendFloat(dst []byte, f float64, bits int) []byte {
 
 // AppendLiteral appends a valid value, or null, as a CQL literal.
 func AppendLiteral(dst []byte, t *schema.Type, v []byte) []byte {
-	switch k := t.Kind; {
+	k := t.Kind
+	switch {
 	case v == nil:
 		return append(dst, "null"...)
 	case k == schema.Text, k == schema.ASCII:
@@ -85,7 +87,8 @@ func AppendLiteral(dst []byte, t *schema.Type, v []byte) []byte {
 
 // AppendJSON appends a valid value, or null, as JSON.
 func AppendJSON(dst []byte, t *schema.Type, v []byte) []byte {
-	switch k := t.Kind; {
+	k := t.Kind
+	switch {
 	case v == nil:
 		return append(dst, "null"...)
 	case !k.IsScalar():
@@ -119,7 +122,7 @@ func appendJSONString(dst []byte, s string) []byte {
 	var buf bytes.Buffer
 	enc := json.NewEncoder(&buf)
 	enc.SetEscapeHTML(false)
-	_ = enc.Encode(s) // a string always encodes
+	_ = enc.Encode(s) // A string always encodes.
 	for _, r := range string(buf.Bytes()[:buf.Len()-1]) {
 		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
 			dst = fmt.Appendf(dst, `\u%04x`, r)
@@ -152,7 +155,7 @@ func (s style) punctuation(k schema.Kind) (brackets, comma, colon string) {
 
 func (s style) appendParts(dst []byte, t *schema.Type, v []byte) []byte {
 	brackets, comma, colon := s.punctuation(t.Kind)
-	parts, _ := t.Split(v) // v is valid
+	parts, _ := t.Split(v) // The value is valid.
 	dst = append(dst, brackets[0])
 	for i, part := range parts {
 		elem := &t.Elems[i%len(t.Elems)]

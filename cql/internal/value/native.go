@@ -2,6 +2,7 @@ package value
 
 import (
 	"encoding"
+	"fmt"
 	"math"
 	"math/big"
 	"reflect"
@@ -61,7 +62,8 @@ func Marshal(dst []byte, t *schema.Type, x any) ([]byte, error) {
 func mismatch(t *schema.Type, x any) error { return syntax.Invalidf("cannot use a Go %T as %s", x, t) }
 
 func marshalInt(dst []byte, t *schema.Type, n int64) ([]byte, error) {
-	switch k := t.Kind; {
+	k := t.Kind
+	switch {
 	case IsInt(k), k == schema.Timestamp:
 		if unused := 64 - 8*k.Size(); n<<unused>>unused != n {
 			return nil, syntax.Invalidf("%d is out of range for %s", n, k)
@@ -74,7 +76,8 @@ func marshalInt(dst []byte, t *schema.Type, n int64) ([]byte, error) {
 }
 
 func marshalFloat(dst []byte, t *schema.Type, f float64) ([]byte, error) {
-	switch k := t.Kind; {
+	k := t.Kind
+	switch {
 	case k == schema.Float && math.IsInf(float64(float32(f)), 0) && !math.IsInf(f, 0):
 		return nil, syntax.Invalidf("%v is out of range for %s", f, k)
 	case IsFloat(k):
@@ -92,12 +95,15 @@ func marshalReflected(dst []byte, t *schema.Type, v reflect.Value) ([]byte, erro
 	case (kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map) && v.IsNil():
 		return nil, nil
 	case isText && t.Kind.IsScalar() && !v.CanInt() && v.Type() != reflect.TypeFor[*time.Time]():
-		b, err := text.MarshalText()
+		b, err := marshalText(text)
 		if err != nil {
 			return nil, err
 		}
 		return Marshal(dst, t, string(b))
 	case kind == reflect.Pointer:
+		if isCyclic(v) {
+			return nil, mismatch(t, v.Interface())
+		}
 		return Marshal(dst, t, v.Elem().Interface())
 	case kind == reflect.Bool && t.Kind == schema.Boolean:
 		return AppendBool(dst, v.Bool()), nil
@@ -127,6 +133,30 @@ func marshalReflected(dst []byte, t *schema.Type, v reflect.Value) ([]byte, erro
 		}
 	}
 	return t.Join(dst, parts), nil
+}
+
+func marshalText(m encoding.TextMarshaler) (text []byte, err error) {
+	defer Recover("MarshalText", &err)
+	return m.MarshalText()
+}
+
+// Recover, when deferred, turns a panic in the user's callback of that name into an error.
+func Recover(callback string, err *error) {
+	if p := recover(); p != nil {
+		*err = fmt.Errorf("%s panicked: %v", callback, p)
+	}
+}
+
+// isCyclic reports whether a chain of pointers is so long that it must lead back to itself.
+func isCyclic(v reflect.Value) bool {
+	const longest = 100
+	for range longest {
+		if v.Kind() != reflect.Pointer && v.Kind() != reflect.Interface {
+			return false
+		}
+		v = v.Elem()
+	}
+	return true
 }
 
 // elements takes a Go slice or map apart, as schema.Type.Split does a serialized value.
@@ -178,7 +208,8 @@ func GoType(t *schema.Type) reflect.Type {
 
 // Unmarshal returns a valid serialized value as a Go value, which does not alias it.
 func Unmarshal(t *schema.Type, v []byte) any {
-	switch k := t.Kind; {
+	k := t.Kind
+	switch {
 	case v == nil:
 		return nil
 	case k == schema.Text:
@@ -205,7 +236,7 @@ func Unmarshal(t *schema.Type, v []byte) any {
 }
 
 func unmarshalParts(t *schema.Type, v []byte) any {
-	parts, _ := t.Split(v) // v is valid
+	parts, _ := t.Split(v) // The value is valid.
 	goType := GoType(t)
 	part := func(i int) reflect.Value {
 		if parts[i] == nil {

@@ -200,13 +200,14 @@ func parseDuration(dst []byte, text string) ([]byte, error) {
 }
 
 func appendDuration(dst, v []byte) []byte {
-	months, days, nanos, _ := schema.SplitDuration(v) // v is valid
+	months, days, nanos, _ := schema.SplitDuration(v) // The value is valid.
 	parts := [3]uint64{uint64(months), uint64(days), uint64(nanos)}
 	switch {
 	case parts == [3]uint64{}:
 		return append(dst, "0s"...)
 	case months < 0 || days < 0 || nanos < 0:
-		dst, parts = append(dst, '-'), [3]uint64{-parts[0], -parts[1], -parts[2]}
+		dst = append(dst, '-')
+		parts = [3]uint64{-parts[0], -parts[1], -parts[2]}
 	}
 	for _, unit := range durationUnits {
 		if n := parts[unit.part] / uint64(unit.size); n > 0 && unit.name != "w" {
@@ -220,7 +221,8 @@ func appendDuration(dst, v []byte) []byte {
 // appendInstant writes a date or timestamp whose year has no four digits as its number.
 func appendInstant(dst []byte, kind schema.Kind, v []byte) []byte {
 	t := Instant(kind, v)
-	switch plain := t.Year() >= 0 && t.Year() <= 9999; {
+	plain := t.Year() >= 0 && t.Year() <= 9999
+	switch {
 	case plain && kind == schema.Date:
 		return t.AppendFormat(dst, time.DateOnly)
 	case plain:

@@ -16,7 +16,7 @@ const (
 	theTTL
 	theWriteTime
 	theMaxWriteTime
-	computed // the slot is not read from the row
+	computed // The slot is not read from the row.
 )
 
 // input is one thing that a statement reads of each row.
@@ -32,10 +32,16 @@ type planner struct {
 	inputs []input
 }
 
+func (s *Scope) planner(k *schema.Keyspace, t *schema.Table, markers []term.Marker) *planner {
+	return &planner{Compiler: term.Compiler{Keyspace: k, Table: t, Markers: markers, Meter: s.Meter}, masked: s.Masked}
+}
+
+// slot returns the slot of an input, and adds one if there is none.
 func (p *planner) slot(column int, a aspect) int {
 	i := slices.Index(p.inputs, input{column, a})
 	if i < 0 || a == computed {
-		i, p.inputs = len(p.inputs), append(p.inputs, input{column, a})
+		i = len(p.inputs)
+		p.inputs = append(p.inputs, input{column, a})
 	}
 	return i
 }
@@ -49,17 +55,17 @@ func (p *planner) column(name string) (int, error) {
 	return i, nil
 }
 
-// clear returns the term for a column's stored value.
-func (p *planner) clear(column int) *term.Term {
+// stored returns the term for a column's stored value.
+func (p *planner) stored(column int) *term.Term {
 	return term.Slot(p.Table.Columns[column].Type, p.slot(column, theValue))
 }
 
 // shown returns the term for a column's value as the session may see it.
-func (p *planner) shown(column int) *term.Term {
+func (p *planner) shown(column int) (*term.Term, error) {
 	if mask := p.Table.Columns[column].Mask; p.masked && mask != nil {
-		return term.Masked(p.clear(column), mask)
+		return p.Masked(p.stored(column), mask)
 	}
-	return p.clear(column)
+	return p.stored(column), nil
 }
 
 // withLeaf returns a compiler for expressions that may read the row.
