@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,7 +27,8 @@ const (
 )
 
 // conn is one client's connection. One goroutine reads it and does the handshake. Each statement
-// then runs in a goroutine of its own, which also sends the reply.
+// waits in a queue until there is memory for it, and then runs in a goroutine of its own, which
+// also sends the reply.
 type conn struct {
 	*server
 	socket  net.Conn // beneath any TLS
@@ -45,65 +45,86 @@ type conn struct {
 	watching bool
 	stalled  *time.Timer // runs until the connection is ready, and then while a frame is half read
 
-	inFlight   atomic.Int64
-	bodies     *semaphore.Weighted // bytes
-	running    *semaphore.Weighted
-	largeReply *semaphore.Weighted
+	inFlight             atomic.Int64
+	bodies               *semaphore.Weighted // bytes
+	running              *semaphore.Weighted
+	quota                *pool // its part of budget.large
+	smallJobs, largeJobs queue
+
+	sending, receiving progress
 
 	senders atomic.Int64 // those that hold outMu or wait for it
+	unsent  atomic.Int64 // bytes in their frames
 	outMu   sync.Mutex
 	out     *bufio.Writer
 }
 
+func (s *server) newConn(socket, stream net.Conn, start phase) *conn {
+	c := &conn{
+		server: s, socket: socket, session: cql.NewSession(s.db, s.sessions), phase: start,
+		in:      bufio.NewReaderSize(stream, socketBuffer),
+		bodies:  semaphore.NewWeighted(int64(s.limits.inFlightBytes)),
+		running: semaphore.NewWeighted(int64(s.limits.running)),
+		quota:   newPool(s.limits.largeQuota),
+	}
+	c.out = bufio.NewWriterSize(watchedWriter{stream, &c.sending}, socketBuffer)
+	return c
+}
+
 func (s *server) serveConn(ctx context.Context, socket net.Conn, start phase) {
+	defer socket.Close()
 	stream := socket
 	if s.TLS != nil {
 		stream = tls.Server(socket, s.TLS)
 	}
-	c := &conn{
-		server: s, socket: socket, session: cql.NewSession(s.db, s.sessions), phase: start,
-		in: bufio.NewReaderSize(stream, 16<<10), out: bufio.NewWriterSize(stream, 16<<10),
-		bodies:     semaphore.NewWeighted(int64(s.limits.inFlightBytes)),
-		running:    semaphore.NewWeighted(int64(s.limits.running)),
-		largeReply: semaphore.NewWeighted(1),
-	}
+	c := s.newConn(socket, stream, start)
 	c.ctx, c.abort = context.WithCancel(withLocalAddr(context.WithoutCancel(ctx), socket.LocalAddr()))
 	defer c.abort()
-	defer socket.Close()
-	context.AfterFunc(c.ctx, func() { _ = socket.Close() })
-
 	var stopReading context.CancelFunc
 	c.closing, stopReading = context.WithCancel(ctx)
+	context.AfterFunc(c.ctx, func() {
+		stopReading()
+		_ = socket.Close()
+	})
+	s.conns.Store(c, nil)
+	defer s.conns.Delete(c)
+
+	// Requests get a while to finish when the server stops, but only a moment when the client has gone.
 	interrupted := make(chan *time.Timer)
 	context.AfterFunc(c.closing, func() {
 		_ = socket.SetReadDeadline(time.Now())
-		interrupted <- time.AfterFunc(s.limits.grace, c.abort)
+		grace := s.limits.hangUp
+		if ctx.Err() != nil {
+			grace = s.limits.grace
+		}
+		interrupted <- time.AfterFunc(grace, c.abort)
 	})
 
 	c.stalled = time.AfterFunc(s.limits.stall, func() { c.drop("it stalled while sending") })
-	for more := c.secure(stream); more; {
+	for more := c.secure(stream) == nil; more; {
 		more = c.readFrame()
 	}
 	c.stalled.Stop()
 	stopReading()
 	grace := <-interrupted
-	defer grace.Stop()
 	c.work.Wait()
+	grace.Stop()
 	c.linger(stream)
 }
 
-// secure does the TLS handshake, if one is due, and reports whether the connection can go on.
-func (c *conn) secure(stream net.Conn) bool {
+// secure does the TLS handshake, if one is due.
+func (c *conn) secure(stream net.Conn) (err error) {
 	secured, ok := stream.(*tls.Conn)
 	if !ok {
-		return true
+		return nil
 	}
-	err := secured.HandshakeContext(c.ctx)
+	defer c.recoverPanic("a TLS callback", &err)
+	err = secured.HandshakeContext(c.ctx)
 	// A client that only hangs up is probing the port.
 	if err != nil && !errors.Is(err, io.EOF) && c.closing.Err() == nil && c.ctx.Err() == nil {
 		c.Logger.Warn("a TLS handshake failed", "client", c.socket.RemoteAddr(), "error", err)
 	}
-	return err == nil
+	return err
 }
 
 // linger gives the client a moment to hang up first. Closing a socket that has unread input resets
@@ -126,7 +147,7 @@ func (c *conn) drop(reason string) {
 
 // readFrame reads one request and sees to it. It reports whether to read another.
 func (c *conn) readFrame() bool {
-	if _, err := c.in.Peek(1); err != nil { // a ready connection may idle here for ever
+	if _, err := c.in.Peek(1); err != nil { // A ready connection may idle here for ever.
 		return false
 	}
 	var start [headerSize]byte
@@ -140,27 +161,55 @@ func (c *conn) readFrame() bool {
 	}
 	if r := c.excessive(h); r != nil {
 		c.refuse(h, r)
-		return c.expect(h.length, func() (int, error) { return c.in.Discard(h.length) })
+		return c.skip(h.length)
 	}
-	if c.bodies.Acquire(c.closing, int64(h.length)) != nil {
+	if c.reserveFrame(h) != nil {
 		return false
 	}
 	body := make([]byte, h.length)
-	return c.read(body) && c.dispatch(h, body)
+	if !c.read(body) {
+		c.releaseFrame(h)
+		return false
+	}
+	return c.dispatch(h, body)
+}
+
+// reserveFrame waits for the memory to keep a request in.
+func (c *conn) reserveFrame(h header) error {
+	if err := c.bodies.Acquire(c.closing, int64(h.length)); err != nil {
+		return err
+	}
+	err := c.budget.frames.take(c.closing, h.memory())
+	if err != nil {
+		c.bodies.Release(int64(h.length))
+	}
+	return err
+}
+
+func (c *conn) releaseFrame(h header) {
+	c.budget.frames.give(h.memory())
+	c.bodies.Release(int64(h.length))
 }
 
 func (c *conn) read(into []byte) bool {
-	return c.expect(len(into), func() (int, error) { return io.ReadFull(c.in, into) })
+	readFull := func(b []byte) (int, error) { return io.ReadFull(c.in, b) }
+	return c.expect(len(into), func() error { return c.receiving.transfer(into, readFull) })
+}
+
+func (c *conn) skip(n int) bool {
+	return c.expect(n, func() error {
+		_, err := c.in.Discard(n)
+		return err
+	})
 }
 
 // expect calls read, which takes n bytes of input, and drops a client that is slow to send them.
-func (c *conn) expect(n int, read func() (int, error)) bool {
+func (c *conn) expect(n int, read func() error) bool {
 	if c.phase == ready && c.in.Buffered() < n {
 		c.stalled.Reset(c.limits.stall)
 		defer c.stalled.Stop()
 	}
-	_, err := read()
-	return err == nil
+	return read() == nil
 }
 
 // fatal returns the refusal of a header that ends the connection, or nil.
@@ -193,50 +242,22 @@ func (c *conn) excessive(h header) *refusal {
 
 // dispatch starts a statement, or answers any other request. It reports whether to read another.
 func (c *conn) dispatch(h header, body []byte) bool {
-	r, err := decodeRequest(h, body)
 	isStatement := h.op == opQuery || h.op == opPrepare || h.op == opExecute || h.op == opBatch
-	if err == nil && isStatement && c.phase == ready {
+	if isStatement && c.phase == ready {
 		c.inFlight.Add(1)
-		c.work.Go(func() {
-			defer c.bodies.Release(int64(h.length))
-			c.run(h.stream, &r)
-		})
+		c.submit(&job{header: h, body: body, share: share{conn: c}, need: firstShare, rowLimit: firstRowLimit}, false)
 		return true
 	}
-	defer c.bodies.Release(int64(h.length))
+	defer c.releaseFrame(h)
+	r, err := decodeRequest(h, body, nil)
 	var e encoder
 	if err == nil {
 		err = c.control(&e, &r)
 	}
 	if err != nil {
 		c.refuse(h, c.explain(err))
-		return c.phase == ready // one connection gets one guess at a password
+		return c.phase == ready // A connection gets one guess at a password.
 	}
 	c.send(e.finish(h.stream))
 	return true
-}
-
-// refuse answers in the request's own version, without which some drivers do not downgrade.
-func (c *conn) refuse(h header, r *refusal) {
-	var e encoder
-	e.refusal(r)
-	e.buf[0] = replyBit | h.version
-	c.send(e.finish(h.stream))
-}
-
-// send writes a frame. Frames that are ready together share a system call: the last one flushes.
-func (c *conn) send(frame []byte) {
-	c.senders.Add(1)
-	c.outMu.Lock()
-	defer c.outMu.Unlock()
-	_ = c.socket.SetWriteDeadline(time.Now().Add(c.limits.stall))
-	_, err := c.out.Write(frame)
-	if c.senders.Add(-1) == 0 {
-		err = c.out.Flush()
-	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		c.drop("it does not read its replies")
-	} else if err != nil {
-		c.abort()
-	}
 }

@@ -4,16 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"runtime/debug"
 	"strings"
 
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/cql"
+	"github.com/ebbdb/ebb/cql/internal/memory"
 )
 
 // The protocol's error codes, besides those of package cql.
 const (
 	codeServer      cql.Code = 0x0000
-	codeProtocol    cql.Code = 0x000A // drivers close the connection, so it is never for a bad statement
+	codeProtocol    cql.Code = 0x000A // Drivers close the connection, so it is never for a bad statement.
 	codeCredentials cql.Code = 0x0100
 	codeOverloaded  cql.Code = 0x1001
 	codeUnprepared  cql.Code = 0x2500
@@ -38,11 +41,14 @@ func (s *server) explain(err error) *refusal {
 		return r
 	}
 	if e, ok := errors.AsType[*cql.Error](err); ok {
-		r := refuse(e.Code, "%s", strings.TrimPrefix(e.Error(), e.Code.Error()+": ")) // drivers name the class
+		r := refuse(e.Code, "%s", strings.TrimPrefix(e.Error(), e.Code.Error()+": ")) // Drivers name the class.
 		if e.Code == cql.ErrAlreadyExists {
 			r.extra = []string{e.Keyspace, e.Table}
 		}
 		return r
+	}
+	if e, ok := errors.AsType[*memory.LimitError](err); ok {
+		return refuse(cql.ErrInvalid, "%v", e)
 	}
 	switch {
 	case errors.Is(err, ebb.ErrReadOnly):
@@ -58,8 +64,30 @@ func (s *server) explain(err error) *refusal {
 func (e *encoder) refusal(r *refusal) {
 	e.begin(opError)
 	e.int(int(r.code))
-	e.string(strings.ToValidUTF8(r.message, "\uFFFD")) // it may quote the client
+	e.string(strings.ToValidUTF8(r.message, "\uFFFD")) // It may quote the client.
 	for _, field := range r.extra {
 		e.string(field)
 	}
+}
+
+// recoverPanic, when deferred, turns a panic into an error. A bug that one client meets, in Ebb or
+// in a callback, must not end the embedding program.
+func (s *server) recoverPanic(what string, err *error) {
+	if p := recover(); p != nil {
+		s.Logger.Error(what+" panicked", "panic", fmt.Sprint(p), "stack", string(debug.Stack()))
+		*err = refuse(codeServer, "internal error: see the server's log")
+	}
+}
+
+// guardedHandler is the user's log handler, with its panics ignored. There is nowhere to report them.
+type guardedHandler struct{ slog.Handler }
+
+func (h guardedHandler) Enabled(ctx context.Context, level slog.Level) bool {
+	defer func() { _ = recover() }()
+	return h.Handler.Enabled(ctx, level)
+}
+
+func (h guardedHandler) Handle(ctx context.Context, r slog.Record) error {
+	defer func() { _ = recover() }()
+	return h.Handler.Handle(ctx, r)
 }

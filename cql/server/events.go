@@ -16,7 +16,7 @@ const (
 	watchPeriod = 100 * time.Millisecond
 )
 
-// announceUp does what a cluster's other nodes would after a restart. If that was quick, the Go driver
+// announceUp tells the client that the node is up, as a cluster's other nodes would. After a quick restart the Go driver
 // can mark the node down when it has already reconnected, and would then wait a minute to try again.
 func (c *conn) announceUp() {
 	local := addrPort(c.socket.LocalAddr())

@@ -34,7 +34,7 @@ type fixture struct {
 
 // start serves a database in memory, after edits have adjusted the fixture.
 func start(t testing.TB, edits ...func(*fixture)) *fixture {
-	f := &fixture{TB: t, limits: defaultLimits, dir: "db", fs: vfs.NewMem(), addr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}}
+	f := &fixture{TB: t, limits: limitsFor(defaultBudget), dir: "db", fs: vfs.NewMem(), addr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}}
 	for _, edit := range edits {
 		edit(f)
 	}

@@ -29,7 +29,7 @@ func FuzzFrame(f *testing.F) {
 			serialAndTimestamp(e)
 		}),
 	} {
-		if _, err := decodeRequest(parseHeader(seed), seed[headerSize:]); err != nil {
+		if _, err := decodeRequest(parseHeader(seed), seed[headerSize:], nil); err != nil {
 			f.Fatalf("seed %q: %v", seed, err)
 		}
 		f.Add(seed)
@@ -39,7 +39,7 @@ func FuzzFrame(f *testing.F) {
 			return
 		}
 		body := frame[headerSize:]
-		r, err := decodeRequest(parseHeader(frame), body)
+		r, err := decodeRequest(parseHeader(frame), body, nil)
 		if err != nil {
 			if refused, ok := errors.AsType[*refusal](err); !ok || refused.code != codeProtocol {
 				t.Fatalf("got %v, want a protocol error", err)

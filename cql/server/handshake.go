@@ -54,7 +54,8 @@ func (c *conn) startup(e *encoder, options map[string]string) error {
 }
 
 // login checks a SASL PLAIN token: an identity to assume, which is ignored, the user and the password.
-func (c *conn) login(e *encoder, token string) error {
+func (c *conn) login(e *encoder, token string) (err error) {
+	defer c.recoverPanic("the authenticator", &err)
 	parts := strings.SplitN(token, "\x00", 3)
 	if len(parts) != 3 || !c.Authenticate(parts[1], parts[2]) {
 		// The user stays out of the log too, since it may be a misplaced password.

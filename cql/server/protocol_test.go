@@ -104,7 +104,7 @@ func TestPreparedLimits(t *testing.T) {
 	text := func(n int) string { return fmt.Sprint("SELECT key FROM system.local LIMIT ", n) }
 	for _, limit := range []func(*fixture){
 		func(f *fixture) { f.limits.prepared = 2 },
-		func(f *fixture) { f.limits.preparedBytes = 2 * len(text(1)) },
+		func(f *fixture) { f.limits.preparedBytes = 5000 },
 	} {
 		c := start(t, limit).ready()
 		used, idle := c.prepare(text(1)), c.prepare(text(2))
@@ -201,7 +201,7 @@ func fillBlobs(f *fixture, rows, size int) (keys []int) {
 }
 
 func TestResultLimit(t *testing.T) {
-	f := start(t, func(f *fixture) { f.limits.reply, f.limits.smallReply = 10_000, 2000 })
+	f := start(t, func(f *fixture) { f.limits.reply = 10_000 })
 	want := fillBlobs(f, 30, 1000)
 	f.ready().wantError(queryFrame("SELECT * FROM ks.blobs"), cql.ErrInvalid, "set a page size")
 

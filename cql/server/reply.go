@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/ebbdb/ebb/cql"
+	"github.com/ebbdb/ebb/cql/internal/memory"
+	"github.com/ebbdb/ebb/cql/internal/term"
 	"github.com/ebbdb/ebb/schema"
 )
 
@@ -21,44 +23,88 @@ const (
 
 var errReplyFull = errors.New("the result is too large")
 
-// reply builds the answer to a statement, within its connection's limits.
+// reply builds the answer to a statement, and has the meter that counts that statement's memory.
+//
+// Its first buffer is large enough for the answer to any statement that has changed something. So
+// building a reply never fails for lack of memory once a write has been made.
 type reply struct {
 	encoder
-	conn  *conn
-	large bool // whether it holds conn.largeReply
+	meter  memory.Meter
+	limit  int     // of the body, in bytes
+	pooled *[]byte // the buffer, if it is from one of buffers
+	first  [4 << 10]byte
 }
 
 var replies = sync.Pool{New: func() any { return new(reply) }}
 
-func newReply(c *conn) *reply {
+// buffers has a pool for each of bufferSizes. Larger buffers are not kept.
+var (
+	bufferSizes = [...]int{16 << 10, 64 << 10, 256 << 10}
+	buffers     [len(bufferSizes)]sync.Pool
+)
+
+func newReply(limit int) *reply {
 	r := replies.Get().(*reply)
-	r.conn = c
+	r.limit = limit
+	r.buf = r.first[:0]
 	return r
 }
 
-func (r *reply) release() {
-	if r.large {
-		r.conn.largeReply.Release(1)
-		return // its buffer is too large to keep
+// reset goes back to the first buffer.
+func (r *reply) reset() {
+	if r.pooled != nil {
+		buffers[slices.Index(bufferSizes[:], cap(*r.pooled))].Put(r.pooled)
+		r.pooled = nil
 	}
-	r.conn = nil
+	r.buf = r.first[:0]
+}
+
+func (r *reply) release() {
+	r.reset()
+	r.meter = memory.Meter{}
 	replies.Put(r)
 }
 
 // reserve is called before n more bytes are added.
 func (r *reply) reserve(n int) error {
-	c, size := r.conn, len(r.buf)-headerSize+n
-	if size > c.limits.reply {
+	if len(r.buf)-headerSize+n > r.limit {
 		return errors.Join(errReplyFull, refuse(cql.ErrInvalid,
-			"the result has more than %d bytes, which is the limit: set a page size, or select less", c.limits.reply))
+			"the result has more than %d bytes, which is the limit: set a page size, or select less", r.limit))
 	}
-	if size > c.limits.smallReply && !r.large {
-		if err := c.largeReply.Acquire(c.ctx, 1); err != nil {
-			return err
-		}
-		r.large = true
+	return r.grow(n)
+}
+
+// grow makes room for n more bytes.
+func (r *reply) grow(n int) error {
+	if n <= cap(r.buf)-len(r.buf) {
+		return nil
+	}
+	size := max(len(r.buf)+n, min(2*cap(r.buf), headerSize+r.limit))
+	class, _ := slices.BinarySearch(bufferSizes[:], size)
+	if class < len(bufferSizes) {
+		size = bufferSizes[class]
+	}
+	if err := r.meter.Take(size); err != nil {
+		return err
+	}
+	buffer := newBuffer(class, size)
+	grown := append((*buffer)[:0], r.buf...)
+	r.meter.Give(cap(r.buf))
+	r.reset()
+	r.buf = grown
+	if class < len(bufferSizes) {
+		r.pooled = buffer
 	}
 	return nil
+}
+
+func newBuffer(class, size int) *[]byte {
+	if class < len(bufferSizes) {
+		if buffer, ok := buffers[class].Get().(*[]byte); ok {
+			return buffer
+		}
+	}
+	return new(make([]byte, 0, size))
 }
 
 // result encodes and closes a result. It returns how many rows it took, after errReplyFull too.
@@ -81,7 +127,8 @@ func (r *reply) result(result *cql.Result) (rows int, err error) {
 // rows names the columns even if the client asked to skip them. Version 4 has no other way to tell it
 // that they have changed, once another client has prepared the same statement again.
 func (r *reply) rows(result *cql.Result) (n int, err error) {
-	columns, flagsAt := result.Columns(), len(r.buf)
+	columns := result.Columns()
+	flagsAt := len(r.buf)
 	flags := tableFlag(columns)
 	r.int(flags)
 	r.int(len(columns))
@@ -98,6 +145,9 @@ func (r *reply) rows(result *cql.Result) (n int, err error) {
 	}
 	r.setInt(countAt, n)
 	if state := result.PagingState(); state != nil {
+		if err := r.grow(4 + len(state)); err != nil {
+			return n, err
+		}
 		var field encoder
 		field.bytes(state)
 		r.buf = slices.Insert(r.buf, stateAt, field.buf...)
@@ -132,7 +182,8 @@ func (r *reply) prepared(id string, m *cql.Metadata) error {
 		return err
 	}
 
-	if flags = tableFlag(m.Columns); len(m.Columns) == 0 {
+	flags = tableFlag(m.Columns)
+	if len(m.Columns) == 0 {
 		flags = noMetadata
 	}
 	r.int(flags)
@@ -152,6 +203,10 @@ func tableFlag(columns []cql.Column) int {
 func (r *reply) columns(columns []cql.Column, flags int) error {
 	for i := range columns {
 		c := &columns[i]
+		// This is more than the column takes, and leaves room for the counts that may follow it.
+		if err := r.grow(len(c.Keyspace) + len(c.Table) + len(c.Name) + term.TypeMemory(&c.Type)); err != nil {
+			return err
+		}
 		if i == 0 || flags&oneTable == 0 {
 			r.string(c.Keyspace)
 			r.string(c.Table)
@@ -171,7 +226,7 @@ var typeIDs = [...]int{
 	schema.UUID: 0x0C, schema.Text: 0x0D, schema.Varint: 0x0E, schema.TimeUUID: 0x0F, schema.Inet: 0x10,
 	schema.Date: 0x11, schema.Time: 0x12, schema.Smallint: 0x13, schema.Tinyint: 0x14,
 	schema.List: 0x20, schema.Map: 0x21, schema.Set: 0x22, schema.UDT: 0x30, schema.Tuple: 0x31,
-	schema.Duration: 0x00, // version 4 knows it only as a custom type
+	schema.Duration: 0x00, // Version 4 knows it only as a custom type.
 }
 
 func (e *encoder) dataType(keyspace string, t *schema.Type) {

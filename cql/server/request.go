@@ -1,6 +1,9 @@
 package server
 
-import "github.com/ebbdb/ebb/cql"
+import (
+	"github.com/ebbdb/ebb/cql"
+	"github.com/ebbdb/ebb/cql/internal/memory"
+)
 
 // request is a decoded frame. Its opcode says which fields are set.
 type request struct {
@@ -30,9 +33,17 @@ const (
 	hasNames       = 0x40
 )
 
+// These are the bytes that are counted for a decoded value, and for a decoded statement of a batch.
+const (
+	valueMemory = 32
+	nameMemory  = 96
+	callMemory  = 384
+)
+
 // decodeRequest returns a request whose values alias body.
-func decodeRequest(h header, body []byte) (request, error) {
-	d, r := decoder{rest: body}, request{op: h.op}
+func decodeRequest(h header, body []byte, meter *memory.Meter) (request, error) {
+	d := decoder{rest: body, meter: meter}
+	r := request{op: h.op}
 	if h.flags&frameCompressed != 0 {
 		d.fail("it is compressed, and this server offers no compression")
 	}
@@ -76,7 +87,7 @@ func (d *decoder) statement(isPrepared bool) call {
 	return call{statement: d.longString()}
 }
 
-// flags passes over the consistency level, since the one copy satisfies them all.
+// flags skips the consistency level, since the one copy satisfies them all.
 func (d *decoder) flags() byte {
 	d.short()
 	return d.byte()
@@ -96,7 +107,7 @@ func (d *decoder) params(p *cql.Params) {
 	p.Timestamp, p.HasTimestamp = d.timestamp(flags)
 }
 
-// timestamp passes over the serial consistency that may come first.
+// timestamp skips the serial consistency that may come first.
 func (d *decoder) timestamp(flags byte) (micros int64, ok bool) {
 	if flags&hasSerial != 0 {
 		d.short()
@@ -108,7 +119,11 @@ func (d *decoder) timestamp(flags byte) (micros int64, ok bool) {
 }
 
 func (d *decoder) values(p *cql.Params, named bool) {
-	p.Values = make([][]byte, d.count(4))
+	n := d.count(4)
+	if !d.afford(n*valueMemory) || named && !d.afford(n*nameMemory) {
+		return
+	}
+	p.Values = make([][]byte, n)
 	for i := range p.Values {
 		if named {
 			p.Names = append(p.Names, d.string())
@@ -125,7 +140,11 @@ func (d *decoder) values(p *cql.Params, named bool) {
 
 func (d *decoder) batch() (cql.BatchKind, []call) {
 	kind := cql.BatchKind(d.byte())
-	calls := make([]call, d.count(5))
+	n := d.count(5)
+	if !d.afford(n * callMemory) {
+		return kind, nil
+	}
+	calls := make([]call, n)
 	for i := range calls {
 		form := d.byte()
 		if form > 1 {
@@ -140,7 +159,8 @@ func (d *decoder) batch() (cql.BatchKind, []call) {
 	}
 	timestamp, ok := d.timestamp(flags)
 	for i := range calls {
-		calls[i].params.Timestamp, calls[i].params.HasTimestamp = timestamp, ok
+		calls[i].params.Timestamp = timestamp
+		calls[i].params.HasTimestamp = ok
 	}
 	return kind, calls
 }

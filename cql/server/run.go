@@ -1,94 +1,174 @@
 package server
 
 import (
+	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
 
 	"github.com/ebbdb/ebb/cql"
+	"github.com/ebbdb/ebb/cql/internal/memory"
 )
 
-// run answers a QUERY, PREPARE, EXECUTE or BATCH.
-func (c *conn) run(stream uint16, r *request) {
-	if c.running.Acquire(c.ctx, 1) != nil {
-		return
-	}
-	defer c.running.Release(1) // only after the send, so a client that does not read stops its own work
-	out := newReply(c)
-	defer out.release()
-	if err := c.answer(out, r); err != nil {
-		out.refusal(c.explain(err))
-	}
-	c.inFlight.Add(-1) // before the send, after which the client may rightly ask again
-	c.send(out.finish(stream))
+// rowLimitGrowth is how many times larger a row each new attempt has room for.
+const rowLimitGrowth = 16
+
+// errShorterPage means that a query has to run again with job.pageSize.
+var errShorterPage = errors.New("the page is too large")
+
+// attempt is one run of a job.
+type attempt struct {
+	*conn
+	ctx context.Context // has the meter of out
+	job *job
+	out *reply
 }
 
-func (c *conn) answer(out *reply, r *request) (err error) {
-	defer func() { // a bug that one client meets must not end the embedding program
-		if p := recover(); p != nil {
-			c.Logger.Error("a request panicked", "panic", fmt.Sprint(p), "stack", string(debug.Stack()))
-			err = refuse(codeServer, "internal error: see the server's log")
-		}
-	}()
-	switch r.op {
-	case opPrepare:
-		id, m, err := c.statements.prepare(c.session, r.statement)
-		if err != nil {
-			return err
-		}
-		return out.prepared(id, m)
-	case opBatch:
-		return c.batch(out, r.kind, r.batch)
+// run answers a job that has been admitted, or submits it again if it needs more memory.
+func (c *conn) run(j *job) {
+	out := newReply(c.limits.reply)
+	out.meter.Reset(c.ctx, &j.share, c.limits.statement)
+	out.meter.RowLimit = j.rowLimit
+	a := attempt{conn: c, ctx: context.WithValue(c.ctx, memory.Key{}, &out.meter), job: j, out: out}
+	again, err := a.planRetry(a.answer())
+	if !again {
+		a.sendReply(err)
+	}
+	out.release()
+	j.share.shrink(0)
+	c.running.Release(1)
+	if again {
+		c.submit(j, true)
+	} else {
+		c.releaseFrame(j.header)
+	}
+}
+
+// planRetry reports whether the job can succeed with more memory or a shorter page, and sets it up
+// for that. Otherwise it returns the error to answer with.
+func (a *attempt) planRetry(err error) (bool, error) {
+	if err == nil {
+		return false, nil
+	}
+	j := a.job
+	need := max(j.need, a.out.meter.Peak())
+	shortage, short := errors.AsType[*memory.Shortage](err)
+	switch {
+	case errors.Is(err, errShorterPage):
+	case !short:
+		return false, err
+	case shortage.Row == nil:
+		need = max(need, shortage.Need+shortage.Need/2)
+	case j.rowLimit < a.limits.row:
+		need -= memory.RowRoom(j.rowLimit)
+		j.rowLimit = min(j.rowLimit*rowLimitGrowth, a.limits.row)
+		need += memory.RowRoom(j.rowLimit) + j.rowLimit/2 // The second part is for the reply.
 	default:
-		return c.execute(out, &r.call)
+		return false, refuse(cql.ErrInvalid, "%v; select fewer of its columns, or delete it", shortage.Row)
 	}
+	j.need = min(need, a.limits.statement)
+	return true, nil
 }
 
-func (c *conn) resolve(call *call) (*cql.Statement, error) {
-	if call.isPrepared {
-		return c.statements.find(call.statement)
+func (a *attempt) sendReply(err error) {
+	if err != nil {
+		a.out.reset()
+		a.out.refusal(a.explain(err))
 	}
-	return c.session.Prepare(call.statement)
+	frame := a.out.finish(a.job.header.stream)
+	a.job.share.shrink(runOverhead + cap(frame))
+	a.inFlight.Add(-1) // Once it has the reply, the client may rightly ask again.
+	a.send(frame)
 }
 
-func (c *conn) execute(out *reply, call *call) error {
-	st, err := c.resolve(call)
+func (a *attempt) answer() (err error) {
+	defer a.recoverPanic("a request", &err)
+	if err := a.out.meter.Take(runOverhead); err != nil {
+		return err
+	}
+	r, err := decodeRequest(a.job.header, a.job.body, &a.out.meter)
 	if err != nil {
 		return err
 	}
-	for {
-		result, err := c.session.Execute(c.ctx, st, call.params)
+	switch r.op {
+	case opPrepare:
+		id, m, err := a.statements.prepare(a.ctx, a.session, r.statement)
 		if err != nil {
 			return err
 		}
-		// Only the end of a page has a paging state, so a page that outgrows a reply is read again,
-		// with as many rows as fitted.
-		rows, err := out.result(result)
-		if !errors.Is(err, errReplyFull) || rows == 0 || rows >= call.params.PageSize || !c.reads(st) {
-			return err
-		}
-		call.params.PageSize = rows
+		return a.out.prepared(id, m)
+	case opBatch:
+		return a.batch(r.kind, r.batch)
+	default:
+		return a.execute(&r.call)
 	}
+}
+
+// resolve returns the statement of a call, whose memory then counts for this attempt. That includes
+// a prepared one, since the attempt keeps it alive even if the cache forgets it.
+func (a *attempt) resolve(call *call) (*cql.Statement, error) {
+	if !call.isPrepared {
+		return a.session.PrepareContext(a.ctx, call.statement)
+	}
+	st, size, err := a.statements.find(a.ctx, call.statement)
+	if err != nil {
+		return nil, err
+	}
+	return st, a.out.meter.Take(size)
+}
+
+func (a *attempt) execute(call *call) error {
+	st, err := a.resolve(call)
+	if err != nil {
+		return err
+	}
+	if a.job.pageSize > 0 {
+		call.params.PageSize = a.job.pageSize
+	}
+	result, err := a.session.Execute(a.ctx, st, call.params)
+	if err != nil {
+		return err
+	}
+	// Only the end of a page has a paging state, so a page that outgrows a reply is read again,
+	// with as many rows as fitted.
+	rows, err := a.out.result(result)
+	if rows > 0 && rows < call.params.PageSize && outgrown(err) && a.reads(st) {
+		a.job.pageSize = rows
+		return errShorterPage
+	}
+	return err
+}
+
+func outgrown(err error) bool {
+	_, pastLimit := errors.AsType[*memory.LimitError](err)
+	return pastLimit || errors.Is(err, errReplyFull)
 }
 
 // reads reports whether a statement is a query, and so may run twice.
-func (c *conn) reads(st *cql.Statement) bool {
-	m, err := c.session.Metadata(st)
+func (a *attempt) reads(st *cql.Statement) bool {
+	m, err := a.session.MetadataContext(a.ctx, st)
 	return err == nil && m.Columns != nil
 }
 
-func (c *conn) batch(out *reply, kind cql.BatchKind, calls []call) error {
+func (a *attempt) batch(kind cql.BatchKind, calls []call) error {
+	type source struct {
+		statement  string
+		isPrepared bool
+	}
+	resolved := map[source]*cql.Statement{} // A batch often repeats one statement.
 	entries := make([]cql.BatchEntry, len(calls))
 	for i := range calls {
-		st, err := c.resolve(&calls[i])
-		if err != nil {
-			return err
+		from := source{calls[i].statement, calls[i].isPrepared}
+		if resolved[from] == nil {
+			st, err := a.resolve(&calls[i])
+			if err != nil {
+				return err
+			}
+			resolved[from] = st
 		}
-		entries[i] = cql.BatchEntry{Statement: st, Params: calls[i].params}
+		entries[i] = cql.BatchEntry{Statement: resolved[from], Params: calls[i].params}
 	}
-	result, err := c.session.Batch(c.ctx, kind, entries)
+	result, err := a.session.Batch(a.ctx, kind, entries)
 	if err == nil {
-		_, err = out.result(result)
+		_, err = a.out.result(result)
 	}
 	return err
 }

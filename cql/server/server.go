@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"net/netip"
 	"sync"
@@ -25,7 +26,7 @@ var ErrExposed = errors.New("an address other than loopback needs both passwords
 // Config says whom a server lets in, and what they see. The zero value serves anyone on loopback.
 type Config struct {
 	// Authenticate, if not nil, decides who may connect. It is called concurrently.
-	// Those it admits may run any statement.
+	// Those it admits may run any statement. If it panics, that login fails.
 	Authenticate func(user, password string) bool
 	// TLS, if not nil, is required of every connection.
 	TLS *tls.Config
@@ -39,6 +40,10 @@ type Config struct {
 	// Logger, if not nil, is told of failed handshakes and logins, dropped clients and failures of the
 	// database. It is given no statement and no password.
 	Logger *slog.Logger
+	// MemoryBudget is the most bytes for all connections, requests, replies and prepared statements,
+	// with room for the garbage that they leave: 1 GiB by default, and at least 64 MiB. Requests wait
+	// while it is used up. The database's own memory comes on top.
+	MemoryBudget int64
 }
 
 // CheckAddr returns [ErrExposed] if [Serve] would refuse a listener at addr. It lets a program find
@@ -57,52 +62,26 @@ func addrPort(addr net.Addr) netip.AddrPort {
 	return parsed
 }
 
-// limits bound what clients can take. Only connections and the prepared statements are shared, so
-// that a client that uses up the rest holds up nobody else.
-type limits struct {
-	connections   int
-	loginFrame    int // bytes in a request before the connection is ready
-	frame         int // bytes in any other
-	inFlight      int // unanswered requests on a connection
-	inFlightBytes int // their bodies
-	running       int // those of them that run at once
-	reply         int // bytes in a reply
-	smallReply    int // bytes above which a connection builds one reply at a time
-	prepared      int // statements
-	preparedBytes int // their text
-
-	stall time.Duration // to log in, to finish a frame, or to take a reply
-	grace time.Duration // for requests to finish when their connection is closing
-}
-
-var defaultLimits = limits{
-	connections:   1024,
-	loginFrame:    64 << 10,
-	frame:         16 << 20,
-	inFlight:      4096,
-	inFlightBytes: 32 << 20,
-	running:       128,
-	reply:         32 << 20,
-	smallReply:    256 << 10,
-	prepared:      10_000,
-	preparedBytes: 16 << 20,
-	stall:         30 * time.Second,
-	grace:         10 * time.Second,
-}
-
 type server struct {
 	Config
 	limits     limits
 	db         *ebb.DB
 	sessions   cql.Config
 	statements *statements
+	budget     budget
+	conns      sync.Map // has each open *conn as a key
 }
 
 // Serve answers the clients of listener until ctx ends, and then returns nil; or until the listener
 // fails. Either way it closes the listener and gives running requests ten seconds to finish. Once it
 // has returned, nothing of it uses db, which stays open.
 func Serve(ctx context.Context, db *ebb.DB, listener net.Listener, config Config) error {
-	return serve(ctx, db, listener, config, defaultLimits)
+	budget := cmp.Or(config.MemoryBudget, defaultBudget)
+	if budget < leastBudget {
+		_ = listener.Close()
+		return fmt.Errorf("%w: the server's memory budget must be at least %d MiB, not %d bytes", ebb.ErrInvalid, leastBudget>>20, budget)
+	}
+	return serve(ctx, db, listener, config, limitsFor(int(min(budget, math.MaxInt))))
 }
 
 func serve(ctx context.Context, db *ebb.DB, listener net.Listener, config Config, limits limits) error {
@@ -120,8 +99,16 @@ func serve(ctx context.Context, db *ebb.DB, listener net.Listener, config Config
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	context.AfterFunc(ctx, closeListener)
+	clients.Go(func() { s.dropStalled(ctx) })
 
 	var admitted, refused atomic.Int64
+	start := func(socket net.Conn, count *atomic.Int64, first phase) {
+		count.Add(1)
+		clients.Go(func() {
+			defer count.Add(-1)
+			s.serveConn(ctx, socket, first)
+		})
+	}
 	for {
 		socket, err := s.accept(ctx, listener)
 		switch {
@@ -130,11 +117,9 @@ func serve(ctx context.Context, db *ebb.DB, listener net.Listener, config Config
 		case err != nil:
 			return err
 		case admitted.Load() < int64(limits.connections):
-			admitted.Add(1)
-			clients.Go(func() { defer admitted.Add(-1); s.serveConn(ctx, socket, connected) })
+			start(socket, &admitted, connected)
 		case refused.Load() < maxRefusals:
-			refused.Add(1)
-			clients.Go(func() { defer refused.Add(-1); s.serveConn(ctx, socket, surplus) })
+			start(socket, &refused, surplus)
 		default:
 			_ = socket.Close()
 		}
@@ -148,11 +133,12 @@ func newServer(db *ebb.DB, config Config, limits limits) (*server, error) {
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
+	config.Logger = slog.New(guardedHandler{config.Logger.Handler()})
 	tables, err := systemTables(db, cmp.Or(config.Datacenter, "datacenter1"))
 	if err != nil {
 		return nil, err
 	}
-	s := &server{Config: config, limits: limits, db: db, sessions: cql.Config{Unmask: config.Unmask, Virtual: tables}}
+	s := &server{Config: config, limits: limits, db: db, budget: newBudget(limits), sessions: cql.Config{Unmask: config.Unmask, Virtual: tables}}
 	s.statements, err = newStatements(cql.NewSession(db, s.sessions), limits)
 	return s, err
 }

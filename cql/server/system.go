@@ -13,6 +13,7 @@ import (
 
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/cql"
+	"github.com/ebbdb/ebb/cql/internal/memory"
 	"github.com/ebbdb/ebb/schema"
 )
 
@@ -36,7 +37,7 @@ const (
 // drivers need their columns.
 var systemDefinitions = []struct {
 	definition string
-	rows       func(node) []row
+	rows       func(node) ([]row, error)
 }{
 	{`system.local (key text PRIMARY KEY, bootstrapped text, cluster_name text, cql_version text,
 		native_protocol_version text, partitioner text, broadcast_address inet, listen_address inet,
@@ -46,12 +47,12 @@ var systemDefinitions = []struct {
 		native_port int, ` + nodeColumns + `, PRIMARY KEY (peer, peer_port))`, nil},
 
 	{`system_schema.keyspaces (keyspace_name text PRIMARY KEY, durable_writes boolean,
-		replication frozen<map<text, text>>)`, eachKeyspace(keyspaceRows)},
+		replication frozen<map<text, text>>)`, eachKeyspace(keyspaceRows, keyspaceMemory)},
 	{`system_schema.types (keyspace_name text, type_name text, field_names frozen<list<text>>,
-		field_types frozen<list<text>>, PRIMARY KEY (keyspace_name, type_name))`, eachKeyspace(typeRows)},
+		field_types frozen<list<text>>, PRIMARY KEY (keyspace_name, type_name))`, eachKeyspace(typeRows, typesMemory)},
 	{`system_schema.tables (keyspace_name text, table_name text, flags frozen<set<text>>, ` + optionColumns + `,
-		PRIMARY KEY (keyspace_name, table_name))`, eachKeyspace(tableRows)},
-	{`system_schema.columns ` + columnsDefinition, eachKeyspace(columnRows)},
+		PRIMARY KEY (keyspace_name, table_name))`, eachKeyspace(tableRows, tablesMemory)},
+	{`system_schema.columns ` + columnsDefinition, eachKeyspace(columnRows, columnsMemory)},
 
 	{`system_schema.functions (keyspace_name text, function_name text, argument_types frozen<list<text>>,
 		argument_names frozen<list<text>>, body text, called_on_null_input boolean, language text, return_type text,
@@ -78,6 +79,7 @@ type node struct {
 	schema     *schema.Schema
 	datacenter string
 	address    netip.AddrPort // that the client reached
+	meter      *memory.Meter
 }
 
 func systemTables(db *ebb.DB, datacenter string) (tables []*cql.VirtualTable, err error) {
@@ -87,7 +89,7 @@ func systemTables(db *ebb.DB, datacenter string) (tables []*cql.VirtualTable, er
 				return nil, nil
 			}
 			address, _ := ctx.Value(localAddrKey{}).(netip.AddrPort)
-			return d.rows(node{db.Schema(), datacenter, address}), nil
+			return d.rows(node{db.Schema(), datacenter, address, memory.From(ctx)})
 		})
 		if err != nil {
 			return nil, err
@@ -105,16 +107,16 @@ func withLocalAddr(ctx context.Context, addr net.Addr) context.Context {
 	return context.WithValue(ctx, localAddrKey{}, addrPort(addr))
 }
 
-func localRows(n node) []row {
+func localRows(n node) ([]row, error) {
 	ip := cmp.Or(n.address.Addr().WithZone(""), netip.AddrFrom4([4]byte{127, 0, 0, 1}))
 	return []row{{
 		"key": "local", "bootstrapped": "COMPLETED", "cluster_name": "Ebb", "data_center": n.datacenter, "rack": "rack1",
 		"cql_version": cqlVersion, "native_protocol_version": fmt.Sprint(protocolVersion),
-		"release_version": "5.0.0", // drivers choose the schema tables by it
+		"release_version": "5.0.0", // Drivers choose the schema tables by it.
 		"partitioner":     "org.apache.cassandra.dht.Murmur3Partitioner", "tokens": []string{"0"},
 		"broadcast_address": ip, "listen_address": ip, "rpc_address": ip, "rpc_port": int(n.address.Port()),
 		"host_id": stableID("host", 0), "schema_version": stableID("schema", n.schema.Version),
-	}}
+	}}, nil
 }
 
 // stableID returns a UUID that is the same after a restart.
@@ -122,16 +124,42 @@ func stableID(kind string, n uint64) string {
 	return uuid.NewSHA1(uuid.NameSpaceOID, fmt.Appendf(nil, "ebb %s %d", kind, n)).String()
 }
 
-func eachKeyspace(rows func(*schema.Keyspace) []row) func(node) []row {
-	return func(n node) (all []row) {
+// These are the bytes that are counted for a row that describes a table, and for any other.
+const (
+	tableRowMemory = 6 << 10
+	rowMemory      = 1 << 10
+)
+
+// eachKeyspace returns the rows of a table that describes the schema. Memory gives their size for one keyspace.
+func eachKeyspace(rows func(*schema.Keyspace) []row, memory func(*schema.Keyspace) int) func(node) ([]row, error) {
+	return func(n node) (all []row, err error) {
+		var size int64
+		for _, k := range n.schema.Keyspaces {
+			size += int64(memory(k))
+		}
+		// No driver can connect without these rows, so a huge schema is read with little else running, and not refused.
+		if err := n.meter.Take(int(min(size, int64(n.meter.Limit()/2)))); err != nil {
+			return nil, err
+		}
 		for _, k := range n.schema.Keyspaces {
 			for _, r := range rows(k) {
 				r["keyspace_name"] = k.Name
 				all = append(all, r)
 			}
 		}
-		return all
+		return all, nil
 	}
+}
+
+func keyspaceMemory(*schema.Keyspace) int { return rowMemory }
+func typesMemory(k *schema.Keyspace) int  { return len(k.Types) * 2 * rowMemory }
+func tablesMemory(k *schema.Keyspace) int { return len(k.Tables) * tableRowMemory }
+
+func columnsMemory(k *schema.Keyspace) (size int) {
+	for _, t := range k.Tables {
+		size += len(t.Columns) * rowMemory
+	}
+	return size
 }
 
 func keyspaceRows(k *schema.Keyspace) []row {
@@ -153,7 +181,7 @@ func typeRows(k *schema.Keyspace) (rows []row) {
 
 func tableRows(k *schema.Keyspace) (rows []row) {
 	for _, t := range k.Tables {
-		flags := []string{"compound"} // for compact tables too, whose columns drivers would otherwise hide
+		flags := []string{"compound"} // Without it, drivers would hide the columns of a compact table.
 		if t.IsCounter() {
 			flags = append(flags, "counter")
 		}
@@ -192,14 +220,17 @@ func columnRows(k *schema.Keyspace) (rows []row) {
 	for _, t := range k.Tables {
 		keyLen := len(t.PartitionKey())
 		for i, c := range t.Columns {
-			position, order := -1, "none"
+			position := -1
+			order := "none"
 			switch {
 			case c.Role == schema.PartitionKey:
 				position = i
 			case c.Role == schema.Clustering && c.Desc:
-				position, order = i-keyLen, "desc"
+				position = i - keyLen
+				order = "desc"
 			case c.Role == schema.Clustering:
-				position, order = i-keyLen, "asc"
+				position = i - keyLen
+				order = "asc"
 			}
 			rows = append(rows, row{
 				"table_name": t.Name, "column_name": c.Name, "column_name_bytes": c.Name, "type": c.Type.String(),

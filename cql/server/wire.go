@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 	"strings"
+
+	"github.com/ebbdb/ebb/cql/internal/memory"
 )
 
 var be = binary.BigEndian
@@ -46,6 +48,15 @@ type header struct {
 	length         int // of the body; a bad client can make it negative
 }
 
+// memory returns what a request counts for until it is answered. An empty one, such as a driver's
+// heartbeat, never has to wait.
+func (h header) memory() int {
+	if h.length == 0 {
+		return 0
+	}
+	return frameOverhead + h.length
+}
+
 func parseHeader(b []byte) header {
 	return header{version: b[0], flags: b[1], stream: be.Uint16(b[2:]), op: opcode(b[4]), length: int(int32(be.Uint32(b[5:])))}
 }
@@ -53,14 +64,36 @@ func parseHeader(b []byte) header {
 // decoder reads the body of a frame, and returns slices of it. It remembers its first error, after
 // which it gives zeros.
 type decoder struct {
-	rest []byte
-	err  error
+	rest  []byte
+	err   error
+	meter *memory.Meter
 }
 
 func (d *decoder) fail(format string, args ...any) {
-	if d.rest = nil; d.err == nil {
+	d.rest = nil
+	if d.err == nil {
 		d.err = refuse(codeProtocol, "malformed frame: "+format, args...)
 	}
+}
+
+// afford counts memory that is about to be allocated, and reports whether it may be.
+func (d *decoder) afford(bytes int) bool {
+	if d.err == nil {
+		d.err = d.meter.Take(bytes)
+	}
+	if d.err != nil {
+		d.rest = nil
+	}
+	return d.err == nil
+}
+
+// text copies a field of n bytes.
+func (d *decoder) text(n int) string {
+	field := d.take(n)
+	if !d.afford(len(field)) {
+		return ""
+	}
+	return string(field)
 }
 
 func (d *decoder) take(n int) []byte {
@@ -84,8 +117,8 @@ func (d *decoder) byte() byte         { return byte(d.unsigned(1)) }
 func (d *decoder) short() int         { return int(d.unsigned(2)) }
 func (d *decoder) int() int           { return int(int32(d.unsigned(4))) }
 func (d *decoder) long() int64        { return int64(d.unsigned(8)) }
-func (d *decoder) string() string     { return string(d.take(d.short())) }
-func (d *decoder) longString() string { return string(d.take(d.int())) }
+func (d *decoder) string() string     { return d.text(d.short()) }
+func (d *decoder) longString() string { return d.text(d.int()) }
 
 // count reads how many items follow, each of at least size bytes. So a small frame cannot ask for a
 // large allocation.
