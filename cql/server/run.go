@@ -8,8 +8,16 @@ import (
 	"github.com/ebbdb/ebb/cql/internal/memory"
 )
 
-// rowLimitGrowth is how many times larger a row each new attempt has room for.
-const rowLimitGrowth = 16
+// nextRowLimit returns the size of row that the next attempt has room for. The steps are long while
+// rows are cheap, and shorter where the room for a row leaves little for the rest of the statement.
+func (l *limits) nextRowLimit(current int) int {
+	for _, step := range [...]int{1 << 20, 16 << 20, 40 << 20} {
+		if step > current && step <= l.row/2 {
+			return step
+		}
+	}
+	return l.row
+}
 
 // errShorterPage means that a query has to run again with job.pageSize.
 var errShorterPage = errors.New("the page is too large")
@@ -59,7 +67,7 @@ func (a *attempt) planRetry(err error) (bool, error) {
 		need = max(need, shortage.Need+shortage.Need/2)
 	case j.rowLimit < a.limits.row:
 		need -= memory.RowRoom(j.rowLimit)
-		j.rowLimit = min(j.rowLimit*rowLimitGrowth, a.limits.row)
+		j.rowLimit = a.limits.nextRowLimit(j.rowLimit)
 		need += memory.RowRoom(j.rowLimit) + j.rowLimit/2 // The second part is for the reply.
 	default:
 		return false, refuse(cql.ErrInvalid, "%v; select fewer of its columns, or delete it", shortage.Row)
