@@ -101,6 +101,7 @@ func (e *cellEncoder) addElements(r *row.Row, f *catalog.Field, v *Value) error 
 	if v.op() == opPrepend {
 		slices.Reverse(parts)
 	}
+	r.Cells = slices.Grow(r.Cells, len(parts)/len(f.Type.Elems))
 	for i := 0; i < len(parts); i++ {
 		cell := row.Cell{Stamp: relativeLive, Column: f.ID, Value: parts[i]}
 		switch f.Type.Kind {

@@ -242,6 +242,9 @@ func (r *Row) elementsOf(f *catalog.Field) (elements []Element) {
 		if f.Type.Kind == schema.Set || f.Type.Kind == schema.Map {
 			e.Key, _ = r.decodeOrdered(&f.Type.Elems[0], c.Path, false)
 		}
+		if elements == nil {
+			elements = make([]Element, 0, len(r.cellsOf(f)))
+		}
 		elements = append(elements, e)
 	}
 	return elements
@@ -256,6 +259,8 @@ func (r *Row) collection(f *catalog.Field) []byte {
 	var parts [][]byte
 	if f.Type.Kind == schema.UDT {
 		parts = make([][]byte, len(f.Type.Elems))
+	} else {
+		parts = make([][]byte, 0, len(elements)*len(f.Type.Elems))
 	}
 	for _, e := range elements {
 		switch kind := f.Type.Kind; {
