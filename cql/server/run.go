@@ -70,7 +70,7 @@ func (a *attempt) planRetry(err error) (bool, error) {
 		j.rowLimit = a.limits.nextRowLimit(j.rowLimit)
 		need += memory.RowRoom(j.rowLimit) + j.rowLimit/2 // The second part is for the reply.
 	default:
-		return false, refuse(cql.ErrInvalid, "%v; select fewer of its columns, or delete it", shortage.Row)
+		return false, refuse(cql.ErrInvalid, "%v", shortage.Row)
 	}
 	j.need = min(need, a.limits.statement)
 	return true, nil

@@ -60,6 +60,7 @@ func (w *writing) commitIf(ctx context.Context, first *step, explicit bool) (Out
 // check reports whether all conditions hold, and returns the rows of t that they are about.
 func (w *writing) check(ctx context.Context, snapshot *ebb.Snapshot, t *table) (hold bool, found [][][]byte, err error) {
 	hold = true
+	columns := w.needed(t)
 	for i := range w.steps {
 		s := &w.steps[i]
 		if !s.conditional() {
@@ -72,7 +73,7 @@ func (w *writing) check(ctx context.Context, snapshot *ebb.Snapshot, t *table) (
 		if err != nil {
 			return false, nil, err
 		}
-		row, exists, err := w.current(ctx, snapshot, s)
+		row, exists, err := w.current(ctx, snapshot, s, columns)
 		if err != nil {
 			return false, nil, err
 		}
@@ -92,9 +93,9 @@ func (w *writing) check(ctx context.Context, snapshot *ebb.Snapshot, t *table) (
 
 // current returns a value per column for the step's row, or nil. Where the row does not exist, its
 // conditions still see the partition's static columns.
-func (w *writing) current(ctx context.Context, snapshot *ebb.Snapshot, s *step) (values [][]byte, exists bool, err error) {
+func (w *writing) current(ctx context.Context, snapshot *ebb.Snapshot, s *step, columns []ebb.AnyColumn) (values [][]byte, exists bool, err error) {
 	t := s.table
-	read := Read{Table: t.handle, Snapshot: snapshot, Columns: w.needed(s)}
+	read := Read{Table: t.handle, Snapshot: snapshot, Columns: columns}
 	read.Key = t.appendKey(nil, s.keys.partitions.at(0), &s.keys.spans[0])
 	if !s.static {
 		values, err = w.readValues(ctx, read, t, false)
@@ -108,19 +109,26 @@ func (w *writing) current(ctx context.Context, snapshot *ebb.Snapshot, s *step) 
 	return values, values != nil && s.static, err
 }
 
-// needed returns the Read.Columns for a step's conditions, so that a huge collection does not keep
-// them from being tested on the rest of its row.
-func (w *writing) needed(s *step) []ebb.AnyColumn {
-	// These may report every column, or have to be stamped above them all.
-	if len(w.steps) > 1 || s.ifNotExists || s.assignments == nil {
-		return nil
+// needed returns the Read.Columns for the conditions, so that a huge collection does not keep them
+// from being tested on the rest of its row. The write is still stamped above the other columns.
+func (w *writing) needed(t *table) []ebb.AnyColumn {
+	tested := make([]bool, len(t.Columns))
+	statics := false
+	for i := range w.steps {
+		s := &w.steps[i]
+		if !s.conditional() {
+			continue
+		}
+		if s.ifNotExists || s.ifExists && len(w.steps) > 1 || s.table.Table != t.Table {
+			return nil // A failure reports every column.
+		}
+		for _, in := range s.inputs {
+			tested[in.column] = true
+		}
+		_, testsStatic := s.touches(schema.Static)
+		statics = statics || s.static || testsStatic
 	}
-	_, testsStatic := s.touches(schema.Static)
-	return s.table.only(func(column int) bool {
-		return reads(s.inputs, column) ||
-			s.table.Columns[column].Role == schema.Static && (s.static || testsStatic) ||
-			slices.ContainsFunc(s.assignments, func(a assignment) bool { return a.column == column })
-	})
+	return t.only(func(column int) bool { return tested[column] || statics && t.Columns[column].Role == schema.Static })
 }
 
 // readValues returns a copy of the first row of a read, with a value per column, or nil. With
@@ -162,7 +170,7 @@ func (w *writing) readTargets(ctx context.Context, snapshot *ebb.Snapshot, s *st
 			return err
 		}
 		key := s.table.appendKey(nil, s.keys.partitions.at(0), &s.keys.spans[i])
-		rows := w.read(ctx, &Read{Table: s.table.handle, Key: key, Snapshot: snapshot})
+		rows := w.read(ctx, &Read{Table: s.table.handle, Key: key, Snapshot: snapshot, Columns: []ebb.AnyColumn{}})
 		more := rows.Next()
 		for more && s.assignments == nil { // Only a deletion covers several rows.
 			more = rows.Next()

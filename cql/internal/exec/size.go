@@ -11,7 +11,7 @@ import (
 // These are the bytes that are counted for each thing of a kind.
 const (
 	planMemory       = 1024
-	markerMemory     = 384 // a bind marker or a result's column, in the plan and in its metadata
+	markerMemory     = 576 // a bind marker or a result's column, in the plan and in its metadata
 	columnMemory     = 448 // the engine's handle of a column, and the definition that the plan keeps alive
 	writeMemory      = 384
 	relationMemory   = 256
@@ -21,7 +21,7 @@ const (
 	spanMemory       = 192
 	incrementMemory  = 256
 	valueMemory      = 64  // an ebb.Value in a list that has grown
-	cellMemory       = 176 // an element of a collection, while the engine encodes it
+	cellMemory       = 128 // an element of a collection, while the engine encodes it
 
 	// batchCopies is how many times over a written value is in memory until it is committed.
 	batchCopies = 3

@@ -54,6 +54,7 @@ type Read struct {
 	Seek   []ebb.Value
 	Resume []byte
 
+	// Columns, unless it is nil, are the only ones outside the key that are read.
 	Columns           []ebb.AnyColumn
 	PerPartitionLimit int
 	MaxRowBytes       int

@@ -12,7 +12,7 @@ import (
 )
 
 // StatementLimit is the most bytes that one statement may take.
-const StatementLimit = 288 << 20
+const StatementLimit = 256 << 20
 
 // checkInterval is how many steps of work pass between two looks at the context.
 const checkInterval = 32

@@ -153,7 +153,7 @@ func (p *parser) braces() Expr {
 		for p.accept(",") {
 			elems = add(p, elems, p.expr())
 		}
-		return node(p, Set{Elems: elems})
+		return node(p, Set{Elems: complete(p, elems)})
 	}
 	elems = add(p, elems, p.expr())
 	for p.accept(",") {
@@ -161,7 +161,7 @@ func (p *parser) braces() Expr {
 		p.expect(":")
 		elems = add(p, elems, p.expr())
 	}
-	return node(p, Map{Elems: elems})
+	return node(p, Map{Elems: complete(p, elems)})
 }
 
 // hint parses the rest of "(type)" if that is what follows an opening bracket, and a value follows it.

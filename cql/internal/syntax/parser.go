@@ -122,6 +122,13 @@ func node[T any](p *parser, n T) *T {
 	return &n
 }
 
+// complete returns a list that add has built, and stops counting the room for it to grow.
+func complete[T any](p *parser, list []T) []T {
+	var item T
+	p.meter.Give((2*len(list) - cap(list)) * int(unsafe.Sizeof(item)))
+	return list
+}
+
 // add appends an item to a list of the tree. It counts the item twice, since a list that grows is copied.
 func add[T any](p *parser, list []T, item T) []T {
 	p.take(2 * int(unsafe.Sizeof(item)))
@@ -219,7 +226,7 @@ func separated[T any](p *parser, separator string, item func() T) []T {
 	for p.accept(separator) {
 		items = add(p, items, item())
 	}
-	return items
+	return complete(p, items)
 }
 
 // bracketed parses one item or more, between commas and in round brackets.

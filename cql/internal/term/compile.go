@@ -259,6 +259,10 @@ func (c *Compiler) parts(t *schema.Type, elems []syntax.Expr, width int, name st
 		return parts, err
 	}
 	for i, elem := range elems {
+		if elem == nil { // The literal leaves this field out.
+			parts.values = append(parts.values, nil)
+			continue
+		}
 		inferred := i%width >= len(t.Elems)
 		err := parts.Add(c.Meter, func() (*Term, error) {
 			if !inferred {
@@ -301,13 +305,13 @@ func (c *Compiler) record(e *syntax.Record, want *schema.Type, name string) (*Te
 	if want.Kind != schema.UDT {
 		return nil, syntax.Invalidf("invalid user type literal %.80s for %s of type %s", e, name, want)
 	}
-	elems := slices.Repeat([]syntax.Expr{&syntax.Literal{Text: "null"}}, len(want.Fields))
+	elems := make([]syntax.Expr, len(want.Fields))
 	for i, field := range e.Fields {
 		at, err := FieldIndex(want, field)
 		if err != nil {
 			return nil, err
 		}
-		if slices.Index(e.Fields, field) != i {
+		if elems[at] != nil {
 			return nil, syntax.Invalidf("field %s is given twice for %s", field, name)
 		}
 		elems[at] = e.Elems[i]
