@@ -12,6 +12,7 @@ import (
 	"github.com/ebbdb/ebb/internal/base/clock"
 	"github.com/ebbdb/ebb/internal/policy/advisor"
 	"github.com/ebbdb/ebb/internal/state/dbdir"
+	"github.com/ebbdb/ebb/internal/state/reserve"
 	"github.com/ebbdb/ebb/internal/state/tree"
 	"github.com/ebbdb/ebb/internal/store/commitlog"
 	"github.com/ebbdb/ebb/internal/work/commit"
@@ -32,6 +33,7 @@ type DB struct {
 	log          *commitlog.Log // nil if it is read-only
 	pipeline     *commit.Pipeline
 	scheduler    *schedule.Scheduler
+	reserve      *reserve.Reserve // nil if it is read-only
 	rowCache     *read.RowCache
 	resolver     *advisor.Resolver
 	altering     *semaphore.Weighted

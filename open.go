@@ -16,6 +16,7 @@ import (
 	"github.com/ebbdb/ebb/internal/state/dbdir"
 	"github.com/ebbdb/ebb/internal/state/feed"
 	"github.com/ebbdb/ebb/internal/state/manifest"
+	"github.com/ebbdb/ebb/internal/state/reserve"
 	"github.com/ebbdb/ebb/internal/state/tree"
 	"github.com/ebbdb/ebb/internal/store/commitlog"
 	"github.com/ebbdb/ebb/internal/store/sstable"
@@ -88,13 +89,13 @@ func (db *DB) open(ctx context.Context) error {
 	}
 	db.pipeline = commit.New(commit.Config{
 		Registry: db.registry, Feeds: feeds, Clock: db.clock, MemoryBudget: o.memtableBudget, LogLimit: o.logLimit,
-		Timestamp: m.Timestamp, Wake: db.scheduler.Wake,
+		Timestamp: m.Timestamp, Wake: db.scheduler.Wake, Disk: db.scheduler,
 	})
 	next, err := db.replay(ctx, m)
 	if err != nil || o.readOnly {
 		return err
 	}
-	return db.start(next)
+	return db.start(m, next)
 }
 
 // openDirectory holds the directory open and locks it. It leaves no trace in one that is not Ebb's.
@@ -175,8 +176,11 @@ func (db *DB) badRecord(end commitlog.Position, err error) error {
 }
 
 // start makes the database writable.
-func (db *DB) start(next commitlog.Position) (err error) {
+func (db *DB) start(m *manifest.Manifest, next commitlog.Position) (err error) {
 	o := &db.opts
+	db.reserve = db.newReserve(m)
+	giveBack := db.reserve.LendAll() // On a full disk, the log's new segment and the manifest need it.
+	defer giveBack()
 	if err := o.fs.MkdirAll(db.path(tablesDir)); err != nil {
 		return err
 	}
@@ -199,9 +203,28 @@ func (db *DB) start(next commitlog.Position) (err error) {
 	db.scheduler.Start(schedule.Config{
 		Registry: db.registry, Pipeline: db.pipeline, Log: db.log, Clock: db.clock, ClockWatcher: db.clockWatcher, Resolver: db.resolver,
 		Logger: o.logger, SyncPeriod: o.syncPeriod, PurgeRate: o.purgeRate, Manual: o.driver != nil,
-		FreeSpace: func() (int64, error) { return o.fs.FreeSpace(db.path(tablesDir)) },
+		Reserve: db.reserve,
 	})
 	return nil
+}
+
+// newReserve returns the space that is set aside on the disk of the SSTables.
+func (db *DB) newReserve(m *manifest.Manifest) *reserve.Reserve {
+	dir := db.dir
+	if db.directory.TablesAreApart() {
+		dir = db.path(tablesDir)
+	}
+	return reserve.New(db.opts.fs, dir, func() reserve.Usage {
+		usage := reserve.Usage{Manifest: m.Size()}
+		if db.log != nil {
+			usage.Total = db.log.Size()
+			usage.Unflushed = min(usage.Total, db.opts.memtableBudget)
+		}
+		for _, t := range db.registry.Trees() {
+			usage.AddFiles(t.Current())
+		}
+		return usage
+	})
 }
 
 // Close stops background work, flushes every table and unlocks the directory. Calls under way end
@@ -232,6 +255,9 @@ func (db *DB) Close() error {
 // release closes whatever has been opened.
 func (db *DB) release() (err error) {
 	db.cancel(ErrClosed)
+	if db.reserve != nil {
+		db.reserve.Close()
+	}
 	if db.log != nil {
 		err = db.log.Close()
 	}

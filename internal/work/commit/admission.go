@@ -15,6 +15,7 @@ type admission struct {
 	own         *Lock // that its writer holds
 	reservation *reservation
 	stalled     bool // it is in Pipeline.stalled
+	fits        bool // the disk has been found to have room for it
 }
 
 // admit returns with the mutex held once b may be committed, or without it and with an error.
@@ -46,7 +47,9 @@ func (p *Pipeline) awaitTurn(ctx context.Context, a *admission) error {
 		if err != nil {
 			return err
 		}
-		if p.log.Err() != nil {
+		if !a.fits && p.Disk != nil && !p.Disk.HasRoom(a.batch) {
+			err = p.askDisk(ctx, a)
+		} else if p.log.Err() != nil {
 			err = p.retryLog()
 		} else if holder := p.locks.blocker(a.batch, a.own); holder != nil {
 			err = p.awaitLock(ctx, a, holder)
@@ -62,6 +65,13 @@ func (p *Pipeline) awaitTurn(ctx context.Context, a *admission) error {
 			return err
 		}
 	}
+}
+
+func (p *Pipeline) askDisk(ctx context.Context, a *admission) error {
+	p.mu.Unlock()
+	defer p.mu.Lock()
+	a.fits = true
+	return p.Disk.AdmitWrite(ctx, a.batch)
 }
 
 // check refuses a batch that no wait would help.

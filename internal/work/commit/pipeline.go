@@ -4,6 +4,7 @@ package commit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,7 @@ import (
 	"github.com/ebbdb/ebb/internal/state/feed"
 	"github.com/ebbdb/ebb/internal/state/tree"
 	"github.com/ebbdb/ebb/internal/store/commitlog"
+	"github.com/ebbdb/ebb/vfs"
 )
 
 // writeUnit is the size in bytes of a write unit.
@@ -30,6 +32,15 @@ type Config struct {
 	LogLimit     int64
 	Timestamp    int64  // no generated timestamp may be this or less
 	Wake         func() // says that there is something to flush
+	Disk         Disk   // may be nil
+}
+
+// Disk keeps writes from taking the room that deleting data needs.
+type Disk interface {
+	// HasRoom reports, without I/O, whether a batch is known to fit.
+	HasRoom(b *batch.Batch) bool
+	// AdmitWrite looks at the disk, makes room for a batch if it can, and otherwise refuses it.
+	AdmitWrite(ctx context.Context, b *batch.Batch) error
 }
 
 // Flusher takes what writers leave in memory to the disk.
@@ -136,6 +147,9 @@ func (p *Pipeline) Commit(ctx context.Context, b *batch.Batch, opts Options) err
 		err = p.log.Sync(ctx, end)
 	} else if end != 0 && p.log.Due() {
 		err = p.flusher.Spill()
+	}
+	if err != nil && errors.Is(err, vfs.ErrNoSpace) && p.Disk != nil && p.Disk.AdmitWrite(ctx, b) == nil {
+		err = p.log.Sync(ctx, end) // If the batch only deletes, room has been made for it.
 	}
 	if err != nil {
 		return fmt.Errorf("the batch may or may not be kept: %w", err)

@@ -1,10 +1,12 @@
 package schedule
 
 import (
+	"reflect"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/ebbdb/ebb/internal/data/catalog"
 	"github.com/ebbdb/ebb/internal/state/tree"
@@ -14,6 +16,16 @@ import (
 // Redefine commits a new schema and sees to what follows from it. Calls must not overlap.
 func (s *Scheduler) Redefine(ctx context.Context, next *schema.Schema) error {
 	changed, dropped := catalog.Diff(s.Registry.Schema(), next)
+	redefine := func() error { return s.redefine(ctx, next, changed, dropped) }
+	if slices.ContainsFunc(changed, func(def catalog.Definition) bool { return s.Registry.Tree(def.ID) == nil }) ||
+		len(changed)+len(dropped) == 0 {
+		return redefine()
+	}
+	// A drop frees space, and so may an alter: of a column, a codec, or the grace of tombstones.
+	return s.WithReserve(ctx, redefine)
+}
+
+func (s *Scheduler) redefine(ctx context.Context, next *schema.Schema, changed []catalog.Definition, dropped []uint32) error {
 	before := map[uint32]*catalog.Table{}
 	for _, def := range changed {
 		if t := s.Registry.Tree(def.ID); t != nil {
@@ -34,7 +46,7 @@ func (s *Scheduler) Redefine(ctx context.Context, next *schema.Schema) error {
 	defer s.Wake()
 	var errs []error
 	for _, t := range gone {
-		errs = append(errs, s.letGo(ctx, t))
+		errs = append(errs, s.awaitJobs(ctx, t))
 	}
 	for _, def := range changed {
 		errs = append(errs, s.adjust(ctx, s.Registry.Tree(def.ID), before[def.ID]))
@@ -46,8 +58,8 @@ func (s *Scheduler) Redefine(ctx context.Context, next *schema.Schema) error {
 	return nil
 }
 
-// letGo waits until no job holds the files of a dropped table.
-func (s *Scheduler) letGo(ctx context.Context, t *tree.Tree) error {
+// awaitJobs waits until no job holds the files of a dropped table.
+func (s *Scheduler) awaitJobs(ctx context.Context, t *tree.Tree) error {
 	s.forget(t)
 	unlock, err := t.LockFlush(ctx)
 	if err != nil {
@@ -60,18 +72,23 @@ func (s *Scheduler) letGo(ctx context.Context, t *tree.Tree) error {
 // adjust follows up the change of a table from old, which is nil for a new one.
 func (s *Scheduler) adjust(ctx context.Context, of *tree.Tree, old *catalog.Table) error {
 	def := of.Table()
+	t := s.table(of)
+	// Another codec may be the cure for a job that keeps failing.
+	if old != nil && !reflect.DeepEqual(old.Options.Compression, def.Options.Compression) {
+		t.compaction.resume()
+		t.purge.resume()
+	}
 	// Writes that skipped the log must not be lost from under later ones that did not.
 	if old != nil && !old.Durable && def.Durable {
 		if err := s.Flush(ctx, of); err != nil {
 			return err
 		}
 	}
-	if now := def.Options.Compaction; old != nil && old.Options.Compaction.Class == now.Class &&
-		maps.Equal(old.Options.Compaction.Options, now.Options) {
+	now := def.Options.Compaction
+	if old != nil && old.Options.Compaction.Class == now.Class && maps.Equal(old.Options.Compaction.Options, now.Options) {
 		return nil
 	}
 	// A flush never asks the strategy, so the first one needs the answer to be there.
-	t := s.table(of)
 	t.advising.Lock()
 	defer t.advising.Unlock()
 	_, err := s.advise(ctx, t, t.Work(), false)

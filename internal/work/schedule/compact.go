@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/ebbdb/ebb/compaction"
@@ -17,7 +16,7 @@ import (
 )
 
 func (s *Scheduler) compactStep(ctx context.Context) (bool, error) {
-	return s.oneJob(ctx, &s.toCompact, s.compactOnce)
+	return s.runNext(ctx, &s.toCompact, s.compactOnce)
 }
 
 func (s *Scheduler) compactOnce(ctx context.Context, t *table) (bool, error) {
@@ -25,8 +24,11 @@ func (s *Scheduler) compactOnce(ctx context.Context, t *table) (bool, error) {
 	if claim == nil {
 		return false, err
 	}
-	defer claim.Release()
-	return true, s.rewriter.Compact(jobCtx, claim)
+	return true, s.merge(jobCtx, claim)
+}
+
+func (s *Scheduler) merge(ctx context.Context, claim *tree.Claim) error {
+	return s.rewriteFiles(claim, func() error { return s.rewriter.Compact(ctx, claim) })
 }
 
 // choose asks the strategy, and claims the files of its first plan that can run.
@@ -53,7 +55,7 @@ func (s *Scheduler) choose(ctx context.Context, t *table) (*tree.Claim, context.
 			if !advice.AskAgain.IsZero() {
 				until = advice.AskAgain.Add(time.Second - 1).Unix()
 			}
-			t.compaction.settle(w, until)
+			t.compaction.setIdle(w, until)
 			return nil, nil, nil
 		}
 	}
@@ -81,14 +83,11 @@ func (s *Scheduler) advise(ctx context.Context, t *table, w tree.Work, major boo
 }
 
 func (s *Scheduler) view(t *table, w tree.Work) compaction.View {
-	def, now := w.Version.Table, s.Clock.Now()
-	free, err := s.FreeSpace()
-	if err != nil {
-		free = math.MaxInt64 / 2 // a merge that does not fit fails cleanly
-	}
+	def := w.Version.Table
+	now := s.Clock.Now()
 	view := compaction.View{
 		Table: def.String(), Now: time.Unix(now, 0), Options: def.Options.Compaction.Options,
-		FreeDisk: free, FlushSize: t.Counters.FlushSize.Load(), Running: w.Plans,
+		FreeDisk: s.Reserve.Spare(), FlushSize: t.Counters.FlushSize.Load(), Running: w.Plans,
 		SSTables: make([]compaction.SSTable, len(w.Version.Files)),
 	}
 	view.State, _ = t.Strategy()
@@ -100,7 +99,7 @@ func (s *Scheduler) view(t *table, w tree.Work) compaction.View {
 	return view
 }
 
-// Describe returns a file as strategies see it, but for whether it is busy.
+// Describe returns a file as strategies see it, except that Busy is not set.
 func Describe(f *tree.File, rules purge.Rules, now int64) compaction.SSTable {
 	st := &f.Stats
 	d := compaction.SSTable{
@@ -124,16 +123,18 @@ func (s *Scheduler) Compact(ctx context.Context, of *tree.Tree) error {
 		return err
 	}
 	t := s.table(of)
-	return s.alone(ctx, t, func() error {
+	return s.exclusively(ctx, t, func() error {
 		w := t.Work()
 		if w.Version == nil {
 			return t.Err()
 		}
 		advice, err := s.advise(ctx, t, w, true)
 		for i := 0; i < len(advice.Plans) && err == nil; i++ {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
 			if claim, jobCtx := t.Claim(ctx, advice.Plans[i].Inputs, &advice.Plans[i]); claim != nil {
-				err = s.rewriter.Compact(jobCtx, claim)
-				claim.Release()
+				err = s.merge(jobCtx, claim)
 				// The next plan may need the room.
 				_, trashErr := s.Registry.EmptyTrash()
 				err = errors.Join(err, trashErr)

@@ -10,7 +10,7 @@ func (s *Scheduler) Spill() error {
 	if s.Manual || s.Log.Behind() {
 		return s.Log.Spill()
 	}
-	s.spills.nudge()
+	s.spills.notify()
 	return nil
 }
 

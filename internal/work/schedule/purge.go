@@ -1,16 +1,18 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
-	"runtime"
+	"errors"
+	"math"
 	"slices"
-
-	"golang.org/x/time/rate"
 
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/policy/purge"
+	"github.com/ebbdb/ebb/internal/state/reserve"
 	"github.com/ebbdb/ebb/internal/state/tree"
 	"github.com/ebbdb/ebb/internal/work/rewrite"
+	"github.com/ebbdb/ebb/vfs"
 )
 
 // task is one step of purging a table.
@@ -28,6 +30,10 @@ type horizon struct {
 	// forced is the id after which files are the product of a full purge, or 0 for the background.
 	// A full purge takes all that could go by now.
 	forced uint64
+	// dropsOnly leaves out the tasks that write.
+	dropsOnly bool
+	// noRoom has the files whose rewrites have not fitted on the disk, and are left out for now.
+	noRoom map[uint64]bool
 }
 
 // nextTask returns the cheapest kind of task that is due: a drop, a cross-check, then a rewrite. Cross-checks
@@ -66,7 +72,7 @@ func nextTask(w tree.Work, h horizon) (*task, int64) {
 		} else {
 			next = min(next, until)
 		}
-		if f.Damage() == nil {
+		if f.Damage() == nil && !h.dropsOnly && !h.noRoom[f.ID] {
 			since := rules.Rewritable(&f.File.File)
 			consider(task{file: f, since: since, due: rules.Due(&f.File.File, since)})
 			consider(task{file: f, crossCheck: true, since: f.Hidden.At, due: rules.Start(f.Hidden.At)})
@@ -89,22 +95,44 @@ func NextPurge(w tree.Work, now int64) int64 {
 	return next
 }
 
-func (s *Scheduler) purgeStep(ctx context.Context) (bool, error) {
-	return s.oneJob(ctx, &s.toPurge, func(ctx context.Context, t *table) (bool, error) {
-		return s.purgeOnce(ctx, t, horizon{now: s.Clock.Now()})
+func (s *Scheduler) dropStep(ctx context.Context) (bool, error) {
+	return s.runNext(ctx, &s.toDrop, func(ctx context.Context, t *table) (bool, error) {
+		task, err := s.purgeOnce(ctx, t, horizon{now: s.Clock.Now(), dropsOnly: true})
+		return task != nil, err
 	})
 }
 
-func (s *Scheduler) purgeOnce(ctx context.Context, t *table, h horizon) (bool, error) {
-	// The time was read before the version is pinned, as a drop needs just like a merge.
-	w, release := t.PinWork()
-	if w.Version == nil {
-		return false, nil
+// maxMisfits is how many rewrites that do not fit on the disk one step tries before it backs off.
+const maxMisfits = 4
+
+func (s *Scheduler) purgeStep(ctx context.Context) (bool, error) {
+	return s.runNext(ctx, &s.toPurge, func(ctx context.Context, t *table) (bool, error) {
+		h := horizon{now: s.Clock.Now(), noRoom: map[uint64]bool{}}
+		task, err := s.purgeFitting(ctx, t, h, maxMisfits)
+		return task != nil, err
+	})
+}
+
+// purgeFitting is like purgeOnce, but passes over up to a number of files whose rewrites do not fit on
+// the disk, since that of another may fit and make room. It adds them to h.noRoom.
+func (s *Scheduler) purgeFitting(ctx context.Context, t *table, h horizon, misfits int) (*task, error) {
+	task, err := s.purgeOnce(ctx, t, h)
+	for errors.Is(err, vfs.ErrNoSpace) && task.file != nil && len(h.noRoom) < misfits {
+		h.noRoom[task.file.ID] = true
+		other, otherErr := s.purgeOnce(ctx, t, h)
+		if other == nil {
+			break
+		}
+		task, err = other, otherErr
 	}
-	task, next := nextTask(w, h)
-	if release(); task == nil {
-		t.purge.settle(w, next)
-		return false, nil
+	return task, err
+}
+
+// purgeOnce runs a table's next task and returns it, or returns nil if none is due.
+func (s *Scheduler) purgeOnce(ctx context.Context, t *table, h horizon) (*task, error) {
+	task, rules := s.findTask(t, h)
+	if task == nil {
+		return nil, nil
 	}
 	ids := task.drop
 	if task.file != nil {
@@ -112,67 +140,93 @@ func (s *Scheduler) purgeOnce(ctx context.Context, t *table, h horizon) (bool, e
 	}
 	claim, ctx := t.Claim(ctx, ids, nil)
 	if claim == nil {
-		return true, nil // a compaction was first, and the table is to be looked at again
+		return task, nil // Another job was first, and the table is to be searched again.
 	}
-	defer claim.Release()
 	if task.file == nil {
-		return true, s.rewriter.Drop(ctx, claim)
+		defer claim.Release()
+		giveBack, _ := s.Reserve.Lend(0) // The manifest must be written.
+		defer giveBack()
+		return task, s.rewriter.Drop(ctx, claim)
 	}
-	rules := purge.For(w.Version.Table.Table)
 	job := rewrite.Purge{CrossCheck: task.crossCheck, DueBy: h.now}
 	if h.forced == 0 {
-		job.DueBy, job.Pace = rules.StartedBy(h.now), s.pacer(rules.Deadline(task.since))
+		job.DueBy = rules.StartedBy(h.now)
+		job.Pace = s.pacer(rules.Deadline(task.since))
 	}
-	return true, s.rewriter.Purge(ctx, claim, job)
+	return task, s.rewriteFiles(claim, func() error { return s.rewriter.Purge(ctx, claim, job) })
 }
 
-// paceStep is how many bytes a purge may pass between two pauses.
-const paceStep = 64 << 10
-
-// pacer holds a purge to its rate and lets other goroutines go first, until it is late or awaited.
-func (s *Scheduler) pacer(deadline int64) rewrite.Pacer {
-	limiter := rate.NewLimiter(rate.Limit(s.PurgeRate), 4*paceStep)
-	return func(ctx context.Context, bytes int) error {
-		if s.Manual || s.waiters.Load() > 0 {
-			return ctx.Err()
-		}
-		if runtime.Gosched(); s.Clock.Now() >= deadline {
-			return ctx.Err()
-		}
-		for ; bytes > 0; bytes -= paceStep {
-			if err := limiter.WaitN(ctx, min(bytes, paceStep)); err != nil {
-				return err
-			}
-		}
-		return nil
+// findTask returns a table's next task and the rules that chose it, or else records that there is none.
+func (s *Scheduler) findTask(t *table, h horizon) (*task, purge.Rules) {
+	// The time was read before the version is pinned, as a drop needs just like a merge.
+	w, release := t.PinWork()
+	defer release()
+	if w.Version == nil {
+		return nil, purge.Rules{}
 	}
+	task, next := nextTask(w, h)
+	switch {
+	case task != nil:
+	case h.dropsOnly:
+		t.drop.setIdle(w, next)
+	case len(h.noRoom) == 0:
+		t.purge.setIdle(w, next)
+	}
+	return task, purge.For(w.Version.Table.Table)
 }
 
 // Purge removes all that may go from the tables and from the log. With none it purges all.
 func (s *Scheduler) Purge(ctx context.Context, trees ...*tree.Tree) error {
+	giveBack, _ := s.Reserve.Lend(reserve.Everything)
+	defer giveBack()
 	now := s.Clock.Now()
-	if s.Pipeline.Retire(trees...); len(trees) == 0 {
+	err := s.purgeTables(ctx, now, trees)
+	if errors.Is(err, vfs.ErrNoSpace) {
+		err = s.purgeTables(ctx, now, trees) // What came later may have made room for what came first.
+	}
+	return err
+}
+
+// purgeTables goes on past a lack of space, but stops at any other failure.
+func (s *Scheduler) purgeTables(ctx context.Context, now int64, trees []*tree.Tree) error {
+	var failure error
+	goOn := func(err error) bool {
+		failure = cmp.Or(err, failure)
+		return err == nil || errors.Is(err, vfs.ErrNoSpace)
+	}
+	s.Pipeline.Retire(trees...)
+	if len(trees) == 0 {
 		trees = s.Registry.Trees()
 	}
 	for _, t := range s.Registry.Trees() {
-		if v := t.Current(); v != nil && len(v.Frozen()) > 0 {
-			if err := s.flush(ctx, t, v.Frozen()[len(v.Frozen())-1]); err != nil {
-				return err
-			}
+		v := t.Current()
+		if v != nil && len(v.Frozen()) > 0 && !goOn(s.flush(ctx, t, v.Frozen()[len(v.Frozen())-1])) {
+			return failure
 		}
 	}
+	_ = s.cleanUp(ctx) // The rewrites may need the log's room. A failure comes up again below.
 	for _, of := range trees {
 		t := s.table(of)
-		err := s.alone(ctx, t, func() (err error) {
-			h := horizon{now: now, forced: s.Registry.NewFileID()}
-			for worked := true; worked && err == nil; {
-				worked, err = s.purgeOnce(ctx, t, h)
-			}
-			return err
-		})
-		if err != nil {
-			return err
+		if !goOn(s.exclusively(ctx, t, func() error { return s.purgeTable(ctx, t, now) })) {
+			return failure
 		}
 	}
-	return s.tidy(ctx)
+	goOn(s.cleanUp(ctx))
+	return failure
+}
+
+// purgeTable runs every task that removes something which could go by now.
+func (s *Scheduler) purgeTable(ctx context.Context, t *table, now int64) error {
+	h := horizon{now: now, forced: s.Registry.NewFileID(), noRoom: map[uint64]bool{}}
+	for ctx.Err() == nil {
+		task, err := s.purgeFitting(ctx, t, h, math.MaxInt)
+		if err != nil || task == nil && len(h.noRoom) == 0 {
+			return err
+		}
+		if task == nil {
+			clear(h.noRoom) // The other files are done, so these may fit now.
+		}
+		_, _ = s.Registry.EmptyTrash() // The next task may need the room. The caller reports a failure.
+	}
+	return ctx.Err()
 }

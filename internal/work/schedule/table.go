@@ -1,11 +1,13 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/internal/policy/advisor"
 	"github.com/ebbdb/ebb/internal/state/tree"
 )
@@ -20,20 +22,13 @@ type table struct {
 	jobs    *semaphore.Weighted
 
 	advising   sync.Mutex // held from asking the strategy until its plan is claimed
-	compaction chore
-	purge      chore
+	compaction jobState
+	purge      jobState
+	drop       jobState
 }
 
 func (t *table) failure() error {
-	for _, c := range [...]*chore{&t.compaction, &t.purge} {
-		c.mu.Lock()
-		err := c.err
-		c.mu.Unlock()
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(t.compaction.failure(), t.purge.failure(), t.drop.failure())
 }
 
 func (s *Scheduler) table(t *tree.Tree) *table {
@@ -55,18 +50,39 @@ func (s *Scheduler) forget(dropped *tree.Tree) {
 	delete(s.tables, dropped)
 }
 
-// alone runs do once no other compaction or purge of the table does, and deletes what it replaced.
-func (s *Scheduler) alone(ctx context.Context, t *table, do func() error) error {
+// exclusively runs do once no other compaction or purge of the table does, and deletes what it replaced.
+func (s *Scheduler) exclusively(ctx context.Context, t *table, do func() error) (err error) {
+	defer fault.Recover(&err, "a compaction or purge")
 	s.waiters.Add(1)
-	err := t.jobs.Acquire(ctx, wholeTable)
-	if s.waiters.Add(-1); err != nil {
+	err = t.jobs.Acquire(ctx, wholeTable)
+	s.waiters.Add(-1)
+	if err != nil {
 		return err
 	}
 	defer s.Wake()
+	defer s.refill()
 	defer t.jobs.Release(wholeTable)
 	if err := do(); err != nil {
 		return err
 	}
 	_, err = s.Registry.EmptyTrash()
 	return err
+}
+
+// rewriteFiles runs a job that replaces the claimed files, and releases the claim. On a tight disk the
+// job borrows the reserve, which the files that it replaced then pay back.
+func (s *Scheduler) rewriteFiles(claim *tree.Claim, job func() error) error {
+	var bytes int64
+	for _, f := range claim.Files {
+		bytes += f.Bytes
+	}
+	giveBack, lent := s.Reserve.Lend(bytes)
+	defer giveBack()
+	defer func() {
+		claim.Release()
+		if lent {
+			_, _ = s.Registry.EmptyTrash() // The deletion worker retries a failure, and reports it.
+		}
+	}()
+	return job()
 }

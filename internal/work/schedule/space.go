@@ -1,0 +1,184 @@
+package schedule
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/ebbdb/ebb/internal/base/fault"
+	"github.com/ebbdb/ebb/internal/data/batch"
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/state/reserve"
+	"github.com/ebbdb/ebb/vfs"
+)
+
+const (
+	// With less than nearlyFull bytes free, what the log has buffered must be on the disk to be counted.
+	nearlyFull = 8 << 20
+	// A log of less than minReclaim bytes is not worth a flush of every table.
+	minReclaim = 64 << 10
+)
+
+var errDiskFull = fmt.Errorf("%w: what is left is set aside for deleting data; truncate or drop a table, or delete rows and purge",
+	vfs.ErrNoSpace)
+
+// spaceState is what the scheduler knows of the room on the disk.
+type spaceState struct {
+	logMayReach atomic.Int64 // the size up to which writers need not look at the disk
+	_           [56]byte     // keeps that, which every commit loads, on a cache line of its own
+
+	refused       atomic.Bool   // a write found no room, and there has been none since
+	reclaimWanted atomic.Bool   // a writer waits for the flush worker to empty the log
+	refilledAt    atomic.Uint64 // the scheduler's progress when the reserve was last refilled
+}
+
+// HasRoom implements commit.Disk.
+func (s *Scheduler) HasRoom(b *batch.Batch) bool {
+	return s.Log.Size()+int64(len(b.Bytes())) <= s.space.logMayReach.Load() && s.Log.Err() == nil
+}
+
+// AdmitWrite implements commit.Disk. It returns nil once there is room for the batch besides the
+// reserve. A batch that only deletes may use a part of the reserve.
+func (s *Scheduler) AdmitWrite(ctx context.Context, b *batch.Batch) error {
+	if !s.drainLog(ctx, b) {
+		return nil // The commit tries the log once more, and reports its failure.
+	}
+	reclaimed, cleaned := false, false
+	for {
+		mayReclaim := !reclaimed && s.Log.Size() >= minReclaim
+		verdict := s.judge(b)
+		var err error
+		switch {
+		case verdict.Fits && (!verdict.FlushDue || !mayReclaim):
+			return nil
+		case !verdict.Fits && verdict.Lent != nil:
+			err = s.awaitLoans(ctx, verdict.Lent)
+		case mayReclaim:
+			reclaimed = true
+			err = s.awaitReclaim(ctx)
+		case !cleaned:
+			cleaned = true
+			_, _ = s.Registry.EmptyTrash() // The deletion worker retries a failure, and reports it.
+		default:
+			s.space.refused.Store(true)
+			return errDiskFull
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// judge asks the reserve about a batch, and notes how much more may be written without asking.
+func (s *Scheduler) judge(b *batch.Batch) reserve.Verdict {
+	logSize := s.Log.Size()
+	size := int64(len(b.Bytes()))
+	verdict := s.Reserve.Admit(size)
+	if verdict.Fits {
+		s.space.logMayReach.Store(logSize + size + verdict.Step)
+		s.space.refused.Store(false)
+	} else if verdict.Lent == nil && onlyDeletes(b) {
+		return s.Reserve.AdmitDeletion(size)
+	}
+	return verdict
+}
+
+// drainLog writes out the log's buffer if the disk is nearly full, and reports whether the log works.
+// If another program has taken the room that the buffer needed, a deletion gets it from the reserve.
+func (s *Scheduler) drainLog(ctx context.Context, b *batch.Batch) bool {
+	if s.Log.Err() == nil && s.Reserve.Free() >= nearlyFull {
+		return true
+	}
+	err := s.Log.Sync(ctx, s.Log.End())
+	if errors.Is(err, vfs.ErrNoSpace) && onlyDeletes(b) {
+		giveBack, _ := s.Reserve.Lend(reserve.Everything)
+		defer giveBack()
+		err = s.Log.Sync(ctx, s.Log.End())
+	}
+	return err == nil
+}
+
+// onlyDeletes reports whether a batch has nothing but tombstones.
+func onlyDeletes(b *batch.Batch) bool {
+	var m batch.Mutation
+	var r row.Row
+	for reader := b.Reader(); reader.Next(&m); {
+		if m.Kind == batch.Range {
+			continue
+		}
+		r.DecodeUpTo(row.MaxCells, m.Body, m.Base)
+		writes := r.Marker.Kind != row.None
+		err := r.EachCell(func(c *row.Cell) { writes = writes || c.Kind != row.Tombstone })
+		if writes || err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// awaitLoans waits for the jobs that have borrowed the reserve, since they are about to free space.
+func (s *Scheduler) awaitLoans(ctx context.Context, returned <-chan struct{}) error {
+	s.waiters.Add(1)
+	defer s.waiters.Add(-1)
+	select {
+	case <-returned:
+		return nil
+	case <-s.stopped:
+		return fault.ErrClosed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// awaitReclaim has the flush worker empty the log. If that fails, Metrics shows why.
+func (s *Scheduler) awaitReclaim(ctx context.Context) error {
+	s.space.reclaimWanted.Store(true)
+	for s.space.reclaimWanted.Load() {
+		if err := s.AwaitFlush(ctx); errors.Is(err, fault.ErrClosed) {
+			return err
+		} else if err != nil {
+			break
+		}
+	}
+	return ctx.Err()
+}
+
+// reclaimLog flushes every table so that the whole log can go. SSTables are smaller than the log that
+// they replace, and the log may hold truncated and dropped data too.
+func (s *Scheduler) reclaimLog(ctx context.Context) error {
+	giveBack, _ := s.Reserve.Lend(s.Log.Size())
+	defer giveBack()
+	s.Pipeline.Retire()
+	return s.Flush(ctx, s.Registry.Trees()...)
+}
+
+// WithReserve lends the whole reserve to a truncate, a drop or the like, so that it works on a full disk.
+func (s *Scheduler) WithReserve(ctx context.Context, do func() error) error {
+	wasFull := s.space.refused.Load() || s.Log.Err() != nil
+	giveBack := s.Reserve.LendAll()
+	err := do()
+	giveBack()
+	if hasRoom := s.refill(); err == nil && (wasFull || !hasRoom) && s.Log.Size() >= minReclaim {
+		_ = s.reclaimLog(ctx) // The change is made. The flush worker retries this, and reports it.
+	}
+	return err
+}
+
+// refill resizes the reserve after files have come or gone, and reports whether writes have room.
+func (s *Scheduler) refill() bool {
+	s.space.refilledAt.Store(s.progress.Load())
+	s.space.logMayReach.Store(0)
+	hasRoom := s.Reserve.Refill()
+	if hasRoom {
+		s.space.refused.Store(false)
+	}
+	return hasRoom
+}
+
+// refillIfStale calls refill if there has been work since the last time, or the disk was full.
+func (s *Scheduler) refillIfStale() {
+	if s.space.refilledAt.Load() != s.progress.Load() || s.space.refused.Load() || s.Reserve.Short() {
+		s.refill()
+	}
+}
