@@ -1,4 +1,4 @@
-//go:build !race
+//go:build !race && !invariants
 
 package ebb_test
 

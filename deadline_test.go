@@ -63,10 +63,11 @@ func TestDeadlineHoldsIfTheValueExpiresBeforeItsTombstoneIsFlushed(t *testing.T)
 	tb.insertTTL(1, 2, "outlasts it", 700*time.Second)
 	tb.flush()
 	tb.delete(1, 1)
-	tb.wait(1100 * time.Second)
+	deadline := tb.now().Add(1000 * time.Second)
+	tb.wait(700 * time.Second)
 	tb.flush()
-	if late := tb.metrics().PurgeLateness; late != 100*time.Second {
-		t.Fatalf("the purge is late by %v", late)
+	if got := tb.metrics().Files[0].Deadline; !got.Equal(deadline) {
+		t.Fatalf("the deadline is %v, want %v", got, deadline)
 	}
 	tb.idle()
 	tb.gone("secret")

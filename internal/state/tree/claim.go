@@ -7,6 +7,7 @@ import (
 
 	"github.com/ebbdb/ebb/compaction"
 	"github.com/ebbdb/ebb/internal/base/fault"
+	"github.com/ebbdb/ebb/internal/base/invariants"
 	"github.com/ebbdb/ebb/internal/policy/purge"
 )
 
@@ -61,6 +62,9 @@ func (c *Claim) Release() {
 	c.Version.Release()
 	c.Tree.mu.Lock()
 	for _, f := range c.Files {
+		if invariants.Enabled {
+			invariants.Check(f.busy, "file %d was in two claims, or its claim is released twice", f.ID)
+		}
 		f.busy = false
 	}
 	delete(c.Tree.claims, c)

@@ -1,5 +1,12 @@
-// Package simulation is the test that drives a database with random work, crashes and disk faults,
-// and holds it to a plain model. A run depends only on its seed.
+// Package simulation holds the tests that generate histories, and compare the database with a plain
+// model of them. A run depends only on its seed.
 //
-//	go test ./internal/testkit/simulation -sim.time 10m -sim.seed 1000 -timeout 0 -v
+//   - TestSimulation mixes every kind of work with crashes and disk faults.
+//   - TestDenseHistories writes a few keys at a few timestamps, and reads them in every way.
+//   - TestOverlappingLifetimes lets grace, TTLs and the deadline end in every order.
+//   - TestEveryShortHistoryOfOneRow leaves nothing to chance.
+//
+// This runs each of the first three for ten minutes, on new seeds:
+//
+//	go test ./internal/testkit/simulation -sim.time 10m -sim.seed 10000 -timeout 0 -v
 package simulation

@@ -102,7 +102,7 @@ func (s *small) add(b *ebb.Batch, t *modelTable, e edit) ebb.Write {
 		return b.Update(s.handle, s.addCells(values, t, e, f)...).TTL(time.Duration(e.ttl) * time.Second)
 	case deleteCells:
 		f.tombstone = true
-		return b.Update(s.handle, s.addCells(values, t, e, f)...)
+		return b.Delete(s.handle, s.addCells(values, t, e, f)...)
 	case deleteRow:
 		f.covers = func(c1, _ int) bool { return c1 == e.c1 }
 	case deleteFrom:

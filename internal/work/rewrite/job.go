@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ebbdb/ebb/internal/base/invariants"
 	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/catalog"
 	"github.com/ebbdb/ebb/internal/data/merge"
@@ -32,11 +33,12 @@ type job struct {
 	input      merge.Partitions
 	iterators  []*sstable.Iterator
 	shadow     *shadow
-	span       row.Span // of blocks; empty in a dry run
+	span       row.Span // which rows may pass as blocks; none in a dry run
 	mayDrop    bool     // some stamp or column of the input is dead
 	ttlDeletes int64
 
-	rows, bytes int // since the last check
+	rows, bytes int      // since the last check
+	last        *row.Key // the last partition, kept only for assertions
 }
 
 func (w *Rewriter) newJob(table *catalog.Table, now int64) *job {
@@ -69,7 +71,7 @@ func (j *job) add(source row.Source, first int64, summary row.Summary, deletions
 	j.input.Add(source, first)
 }
 
-// open returns an iterator of all of f. It leaves the cache to the readers.
+// open returns an iterator of all of f. It adds nothing to the caches, which are for reads.
 func (j *job) open(f *tree.File) (*sstable.Iterator, error) {
 	contents, err := f.Reader.Contents()
 	if err != nil {
@@ -82,7 +84,8 @@ func (j *job) open(f *tree.File) (*sstable.Iterator, error) {
 	return it, nil
 }
 
-// merge rewrites the claimed files, less what the shadows hide.
+// merge rewrites the claimed files. It leaves out the values that the shadows hide, which are other
+// files that it only reads.
 func (j *job) merge(ctx context.Context, c *tree.Claim, shadows []*tree.File) (tree.Output, error) {
 	for _, f := range c.Files {
 		it, err := j.open(f)
@@ -104,6 +107,9 @@ func (j *job) run(ctx context.Context) (tree.Output, error) {
 	err := j.visit(ctx, func(key row.Key, r *row.Row, isHead bool) bool {
 		if j.mayDrop {
 			r.Retain(j.filter.Keep)
+		}
+		if invariants.Enabled {
+			j.checkPurged(r)
 		}
 		if !r.Empty() {
 			j.write(key, r, isHead)
@@ -135,6 +141,9 @@ func (j *job) visit(ctx context.Context, do visitor) error {
 }
 
 func (j *job) visitPartition(ctx context.Context, p *row.Partition, do visitor) (more bool, err error) {
+	if invariants.Enabled {
+		j.checkOrder(p.Key)
+	}
 	j.guard.enter(p.Key)
 	j.startPartition(p.Key)
 	// The merge takes the partition's deletion now, before do may drop it from the head.
