@@ -1,10 +1,12 @@
 package ebb
 
 import (
+	"bytes"
 	"iter"
 	"time"
 
 	"github.com/ebbdb/ebb/internal/data/batch"
+	"github.com/ebbdb/ebb/internal/data/columns"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/work/changes"
 	"github.com/ebbdb/ebb/schema"
@@ -59,7 +61,7 @@ type Bound struct {
 // they do, which is valid only until the next. It writes nothing.
 func (db *DB) Inspect(c Changes) iter.Seq2[*Change, error] {
 	return func(yield func(*Change, error) bool) {
-		set, err := db.decode(c)
+		set, err := db.decode(bytes.Clone(c)) // the caller may change c between two yields
 		if err != nil {
 			yield(nil, err)
 			return
@@ -107,7 +109,7 @@ func (in *inspector) describe(cell *row.Cell) Change {
 	case row.Tombstone:
 		c.Kind = CellDeleted
 	case row.Live:
-		c.Value = notNull(cell.Value)
+		c.Value = columns.NotNull(cell.Value)
 	}
 	return c
 }
@@ -118,15 +120,21 @@ func (in *inspector) emit(c Change, stamp row.Stamp, cells []row.Cell) bool {
 		return true
 	}
 	m := in.mutation
-	in.row = Row{table: m.Definition, key: m.Partition, statics: cells, scratch: in.row.scratch[:0]}
-	if m.Kind == batch.Row {
-		in.row.clustering, in.row.cells, in.row.statics = m.Clustering, cells, nil
-	}
-	c.Table, c.Row, c.Timestamp = m.Definition.Table, &in.row, stamp.Timestamp
+	var now int64
 	if stamp.Mortal() {
-		// The row reads as it did when it was written.
-		in.row.now, c.TTL, c.Expiry = stamp.Written(), time.Duration(stamp.TTL)*time.Second, timeOf(stamp.Expiry)
+		now = stamp.Written() // so the row reads as it did when it was written
+		c.TTL = time.Duration(stamp.TTL) * time.Second
+		c.Expiry = timeOf(stamp.Expiry)
 	}
+	in.row.inner.Start(m.Definition, now, nil)
+	if m.Kind == batch.Row {
+		in.row.inner.Set(m.Partition, nil, &row.Row{Key: m.Clustering, Cells: cells}, 0)
+	} else {
+		in.row.inner.Set(m.Partition, &row.Row{Cells: cells}, nil, 0)
+	}
+	c.Table = m.Definition.Table
+	c.Row = &in.row
+	c.Timestamp = stamp.Timestamp
 	in.change = c
 	return in.yield(&in.change, nil)
 }

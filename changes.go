@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/internal/data/catalog"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/work/changes"
@@ -26,20 +27,22 @@ func (b *Batch) Export() (Changes, error) {
 	if b == nil {
 		return nil, errNoBatch
 	}
-	if b.modify != nil {
+	if b.modifying {
 		return nil, invalid("the batch of a read-modify-write cannot be exported")
 	}
 	defer b.Reset()
-	db := b.encoder.db
-	if b.seal(); b.err != nil {
+	db := b.db
+	switch {
+	case b.err != nil:
 		return nil, b.err
-	} else if db == nil {
+	case db == nil:
 		return nil, errNoBatch
-	} else if db.closing.Err() != nil {
+	case db.closing.Err() != nil:
 		return nil, ErrClosed
 	}
+	encoded := b.encoder.Batch()
 	tables := map[uint32]*catalog.Table{}
-	for _, id := range b.batch.Tables() {
+	for _, id := range encoded.Tables() {
 		t := db.registry.Tree(id)
 		if t == nil {
 			return nil, fmt.Errorf("the batch writes to table number %d, which is dropped: %w", id, ErrNotFound)
@@ -47,9 +50,9 @@ func (b *Batch) Export() (Changes, error) {
 		tables[id] = t.Table()
 	}
 	if len(tables) > 0 {
-		db.pipeline.Stamp(&b.batch, b.encoder.listTime)
+		db.pipeline.Stamp(encoded, b.encoder.NotBefore())
 	}
-	return changes.Encode(&b.batch, func(id uint32) *catalog.Table { return tables[id] }), nil
+	return changes.Encode(encoded, func(id uint32) *catalog.Table { return tables[id] }), nil
 }
 
 // Import adds changes to the batch with the times that they have, to be committed atomically with
@@ -65,35 +68,33 @@ func (b *Batch) Import(c Changes) {
 	if b == nil {
 		return
 	}
-	b.seal()
-	if b.writes++; b.err == nil {
+	b.writes++
+	if b.err == nil {
 		b.err = b.take(c)
 	}
 }
 
 func (b *Batch) take(c Changes) error {
-	if b.encoder.db == nil {
+	if b.db == nil {
 		return errNoBatch
-	} else if b.modify != nil {
+	}
+	if b.modifying {
 		return invalid("a read-modify-write cannot import changes")
 	}
-	set, err := b.encoder.db.decode(c)
+	set, err := b.db.decode(c)
 	if err != nil {
 		return err
 	}
+	encoded := b.encoder.Batch()
+	encoded.Grow(len(c))
 	for m := range set.All {
-		if b.batch.AddFixed(&m.Mutation); b.Size() > changes.MaxSize {
-			return tooLarge("the batch", b.Size(), changes.MaxSize)
+		encoded.AddFixed(&m.Mutation)
+		if size := len(encoded.Bytes()); size > changes.MaxSize {
+			return fault.TooLarge("the batch", size, changes.MaxSize)
 		}
 	}
-	b.encoder.follow(set.Floor)
+	b.encoder.StampAbove(set.Floor)
 	return nil
-}
-
-// follow puts the batch's timestamp, and the elements that it adds to lists, after a timestamp.
-func (e *cellEncoder) follow(timestamp int64) {
-	e.listPath(false) // the first sets listTime
-	e.listTime = max(e.listTime, timestamp+1)
 }
 
 func (db *DB) decode(c Changes) (*changes.Set, error) {
@@ -127,7 +128,7 @@ func (q Query) Raw(ctx context.Context) iter.Seq2[Changes, error] {
 			return
 		}
 		defer s.Version.Release()
-		partition, _ := q.keys.copyTo(new([]byte))
+		partition := q.selection.Partition()
 		selection := read.Query{Key: row.Key{Token: q.firstToken, Bytes: partition}, Scan: q.scan, LastToken: q.lastToken}
 		if !q.scan {
 			selection.Key.Token = schema.Token(partition)
@@ -148,7 +149,7 @@ func (q *Query) pinWhole() (read.Snapshot, error) {
 		return read.Snapshot{}, q.err
 	case q.table == nil:
 		return read.Snapshot{}, errNoTable
-	case q.narrowed || q.picks || q.reverse || q.limit > 0 || q.perPartition > 0 || q.from != nil:
+	case q.selection.Narrowed || q.picks || q.reverse || q.limit > 0 || q.perPartition > 0 || q.from != nil:
 		return read.Snapshot{}, invalid("a raw scan reads whole partitions, and can be narrowed only by their tokens")
 	}
 	return q.snapshot.pin(q.table)

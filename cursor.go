@@ -1,9 +1,12 @@
 package ebb
 
 import (
+	"bytes"
 	"context"
+	"slices"
 	"sync"
 
+	"github.com/ebbdb/ebb/internal/data/columns"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/work/read"
 	"github.com/ebbdb/ebb/schema"
@@ -81,28 +84,28 @@ func (q *Query) open(ctx context.Context) (*cursor, error) {
 	}
 	s.RowCache = q.table.db.rowCache
 	c := cursors.Get().(*cursor)
-	if err := c.plan(q, s); err != nil {
+	if err := c.prepare(q, s); err != nil {
 		s.Version.Release()
 		cursors.Put(c)
 		return nil, err
 	}
-	c.reader, c.snapshot = read.Open(ctx, s, &c.query), q.snapshot
-	c.row.clear()
-	c.row.table = s.Version.Table
-	c.row.now = s.Now
-	c.row.witness = q.table.db.pipeline
+	c.reader = read.Open(ctx, s, &c.query)
+	c.snapshot = q.snapshot
+	var witness columns.Witness = q.table.db.pipeline
 	if c.query.Track {
-		c.row.witness = q.snapshot.lock
+		witness = q.snapshot.lock
 	}
+	c.row.inner.Start(s.Version.Table, s.Now, witness)
 	return c, nil
 }
 
-func (c *cursor) plan(q *Query, s read.Snapshot) error {
-	partition, slice := q.keys.copyTo(&c.keys)
-	slice.Reverse = q.reverse && !q.point
+// prepare turns q into the query that the reader takes.
+func (c *cursor) prepare(q *Query, s read.Snapshot) error {
+	partition, slice := q.selection.Keys(&c.keys)
+	slice.Reverse = q.reverse && !q.selection.Point
 	c.query = read.Query{
 		Key: row.Key{Token: q.firstToken, Bytes: partition}, Scan: q.scan, LastToken: q.lastToken,
-		Slice: slice, FirstSlice: slice, Point: q.point, Statics: !q.narrowed, PerPartition: q.perPartition,
+		Slice: slice, FirstSlice: slice, Point: q.selection.Point, Statics: !q.selection.Narrowed, PerPartition: q.perPartition,
 		Limit: q.limit, MaxRowBytes: q.maxRowBytes, Blocks: true, Track: q.snapshot != nil && q.snapshot.lock != nil,
 	}
 	if !q.scan {
@@ -110,45 +113,68 @@ func (c *cursor) plan(q *Query, s read.Snapshot) error {
 	}
 	c.picked = c.picked[:0]
 	for _, h := range q.columns {
-		f, err := h.field(s.Version.Table)
+		f, err := h.Field(s.Version.Table)
 		if err != nil {
 			return err
 		}
 		c.picked = append(c.picked, f.ID)
 	}
-	c.query.Select, c.query.Columns = q.picks, c.picked
+	c.query.Select = q.picks
+	c.query.Columns = c.picked
 	if q.from == nil {
 		return nil
 	}
 	c.query.FirstSlice.Reverse = q.reverse
-	return q.from.narrow(&c.query, s.Version.Table.ID)
+	return startAt(&c.query, q.from, s.Version.Table.ID)
 }
 
-func (c *cursor) next() bool {
-	c.row.index++
-	return c.row.index < c.row.end && c.row.err == nil || c.fetch()
+// startAt makes q, a query of the given table, start at p.
+func startAt(q *read.Query, p *columns.Position, table uint32) error {
+	if p.Table != table || !q.Scan && len(p.Partition) > 0 && !bytes.Equal(p.Partition, q.Key.Bytes) {
+		return invalid("the position to start from is in another table or partition")
+	}
+	if q.Scan {
+		key := row.Key{Token: schema.Token(p.Partition), Bytes: p.Partition}
+		if key.Compare(q.Key) < 0 {
+			return nil
+		}
+		q.Key = key
+	}
+	q.Taken = p.Taken
+	q.Point = false
+	s := &q.FirstSlice
+	bound := p.Clustering
+	if s.Reverse == (p.Taken == 0) {
+		bound = append(slices.Clip(bound), row.Past)
+	}
+	if s.Reverse && bytes.Compare(bound, s.End) < 0 {
+		s.End = bound
+	} else if !s.Reverse && bytes.Compare(bound, s.Start) > 0 {
+		s.Start = bound
+	}
+	return nil
 }
 
+func (c *cursor) next() bool { return c.row.inner.Advance() || c.fetch() }
+
+// fetch takes the next row, or block of rows, from the reader.
 func (c *cursor) fetch() bool {
-	r, from := &c.row, c.reader
-	if r.leaveBlock(); r.err != nil || !from.Next() {
+	r := &c.row.inner
+	from := c.reader
+	r.LeaveBlock()
+	if r.Err() != nil || !from.Next() {
 		return false
 	}
-	r.key, r.taken, r.scratch = from.Key, from.Taken, r.scratch[:0]
-	if r.statics = nil; from.Head != nil {
-		r.statics = from.Head.Cells
-	}
-	if r.clustering, r.cells = nil, nil; from.Block != nil {
-		r.enter(from.Block, from.Taken)
-	} else if from.Row != nil {
-		r.clustering, r.cells = from.Row.Key, from.Row.Cells
+	r.Set(from.Key, from.Head, from.Row, from.Taken)
+	if from.Block != nil {
+		r.EnterBlock(from.Block, from.Taken)
 	}
 	return true
 }
 
 func (c *cursor) err() error {
-	if c.row.err != nil {
-		return c.row.err
+	if err := c.row.inner.Err(); err != nil {
+		return err
 	}
 	return c.reader.Err()
 }
@@ -160,8 +186,7 @@ func (c *cursor) close() {
 	version := c.reader.Version
 	c.reader.Close()
 	version.Release()
-	c.row.clear()
-	c.row.witness = nil
+	c.row.inner.Clear()
 	c.reader, c.snapshot = nil, nil
 	cursors.Put(c)
 }

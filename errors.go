@@ -1,8 +1,6 @@
 package ebb
 
 import (
-	"fmt"
-
 	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/internal/work/commit"
 	"github.com/ebbdb/ebb/schema"
@@ -34,10 +32,4 @@ var (
 	ErrVersion = fault.ErrVersion
 )
 
-func invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))
-}
-
-func tooLarge(what string, size, limit int) error {
-	return invalid("%s is %w: it has %d bytes, and the limit is %d", what, ErrTooLarge, size, limit)
-}
+func invalid(format string, args ...any) error { return fault.Invalid(format, args...) }

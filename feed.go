@@ -105,7 +105,8 @@ type feedReader struct {
 
 func (r *feedReader) run(ctx context.Context, yield func(FeedEntry, error) bool) error {
 	db := r.table.db
-	if r.durable = math.MaxUint64; db.log != nil {
+	r.durable = math.MaxUint64
+	if db.log != nil {
 		r.durable = db.log.Synced()
 	}
 	if r.after == 0 {
@@ -146,8 +147,10 @@ func (r *feedReader) fetch(ctx context.Context) (err error) {
 
 func (r *feedReader) next() (FeedEntry, error) {
 	e := r.ahead[0]
-	r.ahead, r.after = r.ahead[1:], e.Position
-	if r.batch.Reset(); len(e.Record) > 0 && r.batch.Load(e.Record) != nil {
+	r.ahead = r.ahead[1:]
+	r.after = e.Position
+	r.batch.Reset()
+	if len(e.Record) > 0 && r.batch.Load(e.Record) != nil {
 		return FeedEntry{}, fault.Corrupt(r.table.db.path(feedsDir), 0, fmt.Sprintf("the change at %d is malformed", e.Position))
 	}
 	return FeedEntry{Position: int64(e.Position), Truncated: len(e.Record) == 0, Changes: changes.Encode(&r.batch, r.table.definition)}, nil

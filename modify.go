@@ -8,12 +8,6 @@ import (
 	"github.com/ebbdb/ebb/schema"
 )
 
-// modification is the partition that a read-modify-write may write to.
-type modification struct {
-	table     uint32
-	partition []byte
-}
-
 // Modify reads and writes the query's partition atomically. It calls modify once, while all other
 // writes to the partition wait, and commits b unless modify returns an error.
 //
@@ -40,7 +34,7 @@ func (q Query) ModifyStamped(ctx context.Context, modify func(s *Snapshot, b *Ba
 		return 0, invalid("Modify needs a query of one partition, and a function")
 	}
 	db := q.table.db
-	partition, _ := q.keys.copyTo(new([]byte))
+	partition := q.selection.Partition()
 	lock, err := db.pipeline.Lock(ctx, q.table.tree.ID, schema.Token(partition))
 	if err != nil {
 		return 0, err
@@ -52,7 +46,9 @@ func (q Query) ModifyStamped(ctx context.Context, modify func(s *Snapshot, b *Ba
 	}
 	defer s.Close()
 	b := db.NewBatch()
-	s.lock, b.modify = lock, &modification{table: q.table.tree.ID, partition: partition}
+	b.modifying = true
+	b.encoder.Confine(q.table.tree.ID, partition)
+	s.lock = lock
 	if err := modify(s, b); err != nil {
 		return 0, err
 	}

@@ -5,64 +5,27 @@ import (
 	"context"
 	"iter"
 	"math"
-	"slices"
-	"sync"
 
-	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/data/columns"
 )
 
 // Query describes a read. Its methods return a changed copy, and a mistake in any of them is
 // reported when the query runs.
 type Query struct {
-	table    *Table
-	snapshot *Snapshot
-	err      error
-	keys     keys
+	table     *Table
+	snapshot  *Snapshot
+	err       error
+	selection columns.Selection
 
 	limit, perPartition   int
 	maxRowBytes           int
 	firstToken, lastToken int64
-	from                  *place
-	columns               []*handle
+	from                  *columns.Position
+	columns               []*columns.Handle
 
 	scan, reverse bool
-	point         bool // it names one row
-	narrowed      bool // it restricts the clustering columns
 	picks         bool // it has only the given columns
 }
-
-// keys holds a partition key and the two ends of a slice. Short ones need no allocation.
-type keys struct {
-	long                  []byte
-	partition, start, end uint32 // where each ends
-	short                 [68]byte
-}
-
-func (k *keys) set(partition, start, end []byte) {
-	k.partition = uint32(len(partition))
-	k.start = k.partition + uint32(len(start))
-	k.end = k.start + uint32(len(end))
-	if int(k.end) > len(k.short) {
-		k.long = slices.Concat(partition, start, end)
-		return
-	}
-	copy(k.short[:], partition)
-	copy(k.short[k.partition:], start)
-	copy(k.short[k.start:], end)
-}
-
-// copyTo copies the keys to the start of buf.
-func (k *keys) copyTo(buf *[]byte) (partition []byte, slice row.Slice) {
-	if k.long != nil {
-		*buf = append((*buf)[:0], k.long...)
-	} else {
-		*buf = append((*buf)[:0], k.short[:k.end]...)
-	}
-	b := *buf
-	return b[:k.partition], row.Slice{Start: b[k.partition:k.start], End: b[k.start:]}
-}
-
-var keyEncoders = sync.Pool{New: func() any { return new(keyEncoder) }}
 
 // Partition returns a query of one partition's rows, in clustering order.
 //
@@ -83,45 +46,11 @@ func (t *Table) Scan(values ...Value) Query {
 }
 
 func (q *Query) restrict(values []Value) {
-	e := keyEncoders.Get().(*keyEncoder)
-	q.err = q.restrictWith(e, values)
-	keyEncoders.Put(e)
-}
-
-func (q *Query) restrictWith(e *keyEncoder, values []Value) error {
-	if err := q.encodeKey(e, values); err != nil {
-		return err
-	}
-	if q.scan && len(e.partition) > 0 {
-		return invalid("a scan takes no partition key: use Partition, or Seek to start at one")
-	} else if !q.scan && len(e.partition) == 0 {
-		return e.encodePartition(values) // which says what is missing
-	}
-	if err := e.slice(values); err != nil {
-		return err
-	}
-	q.keys.set(e.partition, e.start, e.end)
-	q.point, q.narrowed = e.whole() && !q.scan, e.prefix > 0 || e.bounded()
-	return nil
-}
-
-// encodeKey encodes the clustering prefix, and the partition key if the values have any of it.
-func (q *Query) encodeKey(e *keyEncoder, values []Value) error {
 	if q.table.missing() {
-		return errNoTable
+		q.err = errNoTable
+		return
 	}
-	if err := e.bind(q.table.tree.Table(), values); err != nil {
-		return err
-	}
-	if err := e.keyOnly(); err != nil {
-		return err
-	}
-	if e.partition = e.partition[:0]; e.hasPartition() {
-		if err := e.encodePartition(values); err != nil {
-			return err
-		}
-	}
-	return e.encodePrefix(values)
+	q.err = q.selection.Set(q.table.tree.Table(), unwrap(values), q.scan)
 }
 
 func (q *Query) fail(err error) {
@@ -138,7 +67,8 @@ func (q Query) Reverse() Query {
 
 // Limit ends the query after n rows.
 func (q Query) Limit(n int) Query {
-	if q.limit = n; n <= 0 {
+	q.limit = n
+	if n <= 0 {
 		q.fail(errLimit)
 	}
 	return q
@@ -148,7 +78,8 @@ var errLimit = invalid("a limit must be positive")
 
 // PerPartitionLimit takes at most n rows from each partition.
 func (q Query) PerPartitionLimit(n int) Query {
-	if q.perPartition = n; n <= 0 {
+	q.perPartition = n
+	if n <= 0 {
 		q.fail(errLimit)
 	}
 	return q
@@ -167,7 +98,8 @@ func (q Query) MaxRowBytes(n int) Query {
 
 // Tokens narrows a scan to the partitions whose tokens lie from first to last, inclusively.
 func (q Query) Tokens(first, last int64) Query {
-	if q.firstToken, q.lastToken = first, last; !q.scan {
+	q.firstToken, q.lastToken = first, last
+	if !q.scan {
 		q.fail(invalid("only a scan has a range of tokens"))
 	}
 	return q
@@ -175,9 +107,10 @@ func (q Query) Tokens(first, last int64) Query {
 
 // Select keeps only the given columns and the key. The others read as null, and are not copied
 // by [Query.First] or [Row.Clone]. It does not change which rows there are.
-func (q Query) Select(columns ...AnyColumn) Query {
-	q.columns, q.picks = make([]*handle, len(columns)), true
-	for i, c := range columns {
+func (q Query) Select(wanted ...AnyColumn) Query {
+	q.columns = make([]*columns.Handle, len(wanted))
+	q.picks = true
+	for i, c := range wanted {
 		if c != nil {
 			q.columns[i] = c.base().h
 		}
@@ -194,23 +127,22 @@ func (q Query) At(s *Snapshot) Query {
 // Seek starts at the first row, in the direction of reading, that is not before the given leading
 // clustering columns. For a scan the values begin with the partition key to start at.
 func (q Query) Seek(values ...Value) Query {
-	var e keyEncoder
-	if q.fail(q.encodeKey(&e, values)); q.err != nil {
-		return q
+	if q.table.missing() {
+		q.fail(errNoTable)
 	}
-	if e.bounded() || q.scan && len(e.partition) == 0 {
-		q.fail(invalid("Seek takes values, not bounds, and for a scan they include the partition key"))
+	if q.err == nil {
+		q.from, q.err = columns.Seek(q.table.tree.Table(), unwrap(values), q.scan)
 	}
-	q.from = &place{table: e.table.ID, partition: e.partition, clustering: e.start}
 	return q
 }
 
 // Resume starts after the row whose [Row.Position] is given, which need not exist any more.
 // An empty position is the start.
 func (q Query) Resume(position []byte) Query {
-	if q.from = nil; len(position) > 0 {
+	q.from = nil
+	if len(position) > 0 {
 		var err error
-		q.from, err = parsePlace(bytes.Clone(position))
+		q.from, err = columns.ParsePosition(bytes.Clone(position))
 		q.fail(err)
 	}
 	return q
@@ -248,14 +180,14 @@ func (q *Query) first(ctx context.Context, dst *Row) (bool, error) {
 	if dst == nil {
 		return false, invalid("the row to read into is nil")
 	}
-	dst.clear()
+	dst.inner.Clear()
 	c, err := q.open(ctx)
 	if err != nil {
 		return false, err
 	}
 	found := c.next()
 	if found {
-		dst.copy(&c.row)
+		dst.inner.Copy(&c.row.inner)
 	}
 	err = c.err()
 	c.close()

@@ -45,9 +45,11 @@ func (db *DB) Snapshot(tables ...*Table) (*Snapshot, error) {
 		for i := 0; i < len(trees) && err == nil; i++ {
 			err = s.add(trees[i])
 		}
-		s.schema, s.seq = db.Schema(), db.pipeline.Visible()
+		s.schema = db.Schema()
+		s.seq = db.pipeline.Visible()
 	})
-	if s.now = db.clock.Now(); err != nil {
+	s.now = db.clock.Now()
+	if err != nil {
 		s.Close()
 		return nil, err
 	}

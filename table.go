@@ -60,7 +60,8 @@ func (t *Table) Definition() *schema.Table {
 // Reuse dst to read without allocating.
 func (t *Table) Get(ctx context.Context, dst *Row, key ...Value) (bool, error) {
 	q := Query{table: t}
-	if q.restrict(key); q.err == nil && !q.point {
+	q.restrict(key)
+	if q.err == nil && !q.selection.Point {
 		return false, invalid("Get needs a value for every column of the key of table %s", t.tree.Table())
 	}
 	return q.first(ctx, dst)
@@ -89,7 +90,8 @@ func (t *Table) Alter(ctx context.Context, opts ...TableOption) error {
 	if t.missing() {
 		return errNoTable
 	}
-	def, spec := t.Definition(), newTableSpec(opts)
+	def := t.Definition()
+	spec := newTableSpec(opts)
 	if spec.err != nil {
 		return spec.err
 	}
@@ -105,7 +107,8 @@ func (t *Table) DropColumns(ctx context.Context, columns ...AnyColumn) error {
 	if t.missing() {
 		return errNoTable
 	}
-	def, spec := t.Definition(), newTableSpec([]TableOption{Columns(columns...)})
+	def := t.Definition()
+	spec := newTableSpec([]TableOption{Columns(columns...)})
 	if spec.err != nil {
 		return spec.err
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ebbdb/ebb/internal/data/columns"
 	"github.com/ebbdb/ebb/schema"
 )
 
@@ -40,15 +41,15 @@ func (s *tableSpec) edit(o *schema.Options) error {
 	return nil
 }
 
-func withRole(role schema.Role, columns []AnyColumn) TableOption {
+func withRole(role schema.Role, list []AnyColumn) TableOption {
 	return func(s *tableSpec) {
-		for _, c := range columns {
+		for _, c := range list {
 			if c == nil || c.base().h == nil {
-				s.err = errZeroColumn
+				s.err = columns.ErrZero
 				return
 			}
 			b := c.base()
-			s.columns = append(s.columns, schema.Column{Name: b.h.name, Type: b.h.typ, Role: role, Desc: b.desc})
+			s.columns = append(s.columns, schema.Column{Name: b.h.Name(), Type: *b.h.Type(), Role: role, Desc: b.desc})
 		}
 	}
 }
@@ -152,7 +153,9 @@ func columnDifferences(def *schema.Table, spec *tableSpec) (found []string) {
 		return strings.Join(names, ", ")
 	}
 	for role, what := range []string{schema.PartitionKey: "partitioned", schema.Clustering: "clustered"} {
-		if has, wants := key(def.Columns, schema.Role(role)), key(spec.columns, schema.Role(role)); has != wants {
+		has := key(def.Columns, schema.Role(role))
+		wants := key(spec.columns, schema.Role(role))
+		if has != wants {
 			found = append(found, fmt.Sprintf("it is %s by (%s), not (%s)", what, has, wants))
 		}
 	}
@@ -160,7 +163,7 @@ func columnDifferences(def *schema.Table, spec *tableSpec) (found []string) {
 		switch has := def.Column(want.Name); {
 		case has == nil:
 			found = append(found, fmt.Sprintf("it has no column %q", want.Name))
-		case !suits(&want.Type, &has.Type):
+		case !columns.Suits(&want.Type, &has.Type):
 			found = append(found, fmt.Sprintf("column %q is %s, not %s", want.Name, has.Type, want.Type))
 		case has.Role != want.Role:
 			found = append(found, fmt.Sprintf("column %q is %s, not %s", want.Name, has.Role, want.Role))

@@ -63,14 +63,26 @@ type Mutation struct {
 
 // Batch is a sequence of mutations. The zero Batch is empty.
 type Batch struct {
-	data   []byte
-	tokens []int64  // of each mutation
-	tables []uint32 // each once
-	last   int      // where the last mutation starts
+	data     []byte
+	tokens   []int64  // of each mutation
+	tables   []uint32 // each once
+	last     int      // where the last mutation starts
+	borrowed bool     // data is not its own
 }
 
 // Reset empties b and keeps its storage.
-func (b *Batch) Reset() { b.data, b.tokens, b.tables = b.data[:0], b.tokens[:0], b.tables[:0] }
+func (b *Batch) Reset() {
+	if b.borrowed {
+		b.data = nil
+		b.borrowed = false
+	}
+	b.data = b.data[:0]
+	b.tokens = b.tokens[:0]
+	b.tables = b.tables[:0]
+}
+
+// Grow makes room for n more bytes.
+func (b *Batch) Grow(n int) { b.data = slices.Grow(b.data, n) }
 
 // maxKept is the most storage that is worth keeping for the next batch.
 const maxKept = 1 << 20
@@ -169,8 +181,10 @@ func (b *Batch) StartTTLsAt(second int64) {
 // onlyDeletes reports whether m writes no value, as a deletion in a table with a default TTL does.
 func onlyDeletes(m *Mutation) bool {
 	var r row.Row
-	r.Decode(m.Body, m.Base)
-	return r.Marker.Kind == row.None && !slices.ContainsFunc(r.Cells, func(c row.Cell) bool { return c.Kind == row.Live })
+	r.DecodeUpTo(row.MaxCells, m.Body, m.Base)
+	writes := r.Marker.Kind != row.None
+	_ = r.EachCell(func(c *row.Cell) { writes = writes || c.Kind == row.Live }) // it is well formed
+	return !writes
 }
 
 func (b *Batch) note(table uint32, token int64) {

@@ -15,7 +15,8 @@ func (b *Batch) StartRow(table uint32) []byte {
 
 // EndRow adds the mutation that StartRow began. Its times are the batch's, unless SetTimes follows.
 func (b *Batch) EndRow(data []byte, table uint32, token int64) {
-	b.last, b.data = max(len(b.data), headerSize), data
+	b.last = max(len(b.data), headerSize)
+	b.data = data
 	b.note(table, token)
 }
 

@@ -32,20 +32,29 @@ func (r *Reader) Next(m *Mutation) bool {
 		partition, rest := wire.Cut(d[2:])
 		clustering, rest := wire.Cut(rest)
 		body, rest := wire.Cut(rest)
-		m.Kind, m.Table, m.Partition.Bytes, m.Clustering, m.Body, m.Base = Row, uint32(d[1]), partition, clustering, body, r.base
+		m.Kind = Row
+		m.Table = uint32(d[1])
+		m.Partition.Bytes = partition
+		m.Clustering = clustering
+		m.Body = body
+		m.Base = r.base
 		r.in = wire.NewReader(rest)
 	} else {
 		r.read(m)
 	}
-	m.Partition.Token, r.tokens = r.tokens[0], r.tokens[1:]
+	m.Partition.Token = r.tokens[0]
+	r.tokens = r.tokens[1:]
 	return true
 }
 
 func (r *Reader) read(m *Mutation) {
 	in := &r.in
 	set := Field(in.Byte())
-	m.Kind, m.Table = Kind(set&kindMask), uint32(in.Count(math.MaxInt32))
-	m.Partition.Bytes, m.Clustering, m.Body = in.Bytes(), in.Bytes(), in.Bytes()
+	m.Kind = Kind(set & kindMask)
+	m.Table = uint32(in.Count(math.MaxInt32))
+	m.Partition.Bytes = in.Bytes()
+	m.Clustering = in.Bytes()
+	m.Body = in.Bytes()
 	m.Base = r.base
 	if set&HasTimestamp != 0 {
 		m.Base.Timestamp = in.Varint()
@@ -67,17 +76,20 @@ func (r *Reader) read(m *Mutation) {
 // ErrMalformed is returned by Load.
 var ErrMalformed = errors.New("malformed batch")
 
-// Load sets b to a copy of an encoded batch, after checking its structure.
+// Load sets b to an encoded batch, after checking its structure. It borrows the bytes until the next
+// Reset, and b is only to be read meanwhile.
 func (b *Batch) Load(data []byte) error {
 	b.Reset()
 	if len(data) <= headerSize {
 		return ErrMalformed
 	}
-	b.data = append(b.data, data...)
+	b.data = data
+	b.borrowed = true
 	var m Mutation
 	var scratch row.Row
 	for r := b.Reader(); r.in.Len() > 0; {
-		if r.read(&m); r.in.Failed() || !m.wellFormed(&scratch) {
+		r.read(&m)
+		if r.in.Failed() || !m.wellFormed(&scratch) {
 			b.Reset()
 			return ErrMalformed
 		}

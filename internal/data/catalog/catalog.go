@@ -36,7 +36,7 @@ type Field struct {
 	Header    []byte // of its cell in a plain row
 
 	// Most clustering keys are an integer or a timestamp, and skip the general ordered encoding.
-	// Theirs is a tag, then the value, moved to the top of a word, XOR OrderFlip.
+	// Such a key is a tag byte and then the value, shifted to the top of a word and XORed with OrderFlip.
 	Integer   bool
 	OrderFlip int64
 	orderTag  byte
@@ -52,7 +52,9 @@ func newField(t *Table, position, index int) Field {
 	case schema.Tinyint, schema.Smallint, schema.Int, schema.Bigint, schema.Timestamp:
 		var zero [1 + 8]byte
 		c.Type.AppendOrdered(zero[:0], make([]byte, f.Size), c.Desc)
-		f.Integer, f.orderTag, f.OrderFlip = true, zero[0], int64(binary.BigEndian.Uint64(zero[1:]))
+		f.Integer = true
+		f.orderTag = zero[0]
+		f.OrderFlip = int64(binary.BigEndian.Uint64(zero[1:]))
 	default:
 	}
 	return f

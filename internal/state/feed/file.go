@@ -7,7 +7,6 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
-	"math"
 	"path/filepath"
 
 	"github.com/ebbdb/ebb/internal/base/fault"
@@ -83,7 +82,8 @@ func decode(path string, id name, b []byte) (run, error) {
 		if start > end || int64(le.Uint32(b[at+8:])) > int64(end-start) || commitlog.Position(le.Uint64(b[at:])) <= last {
 			return run{}, fault.Corrupt(path, int64(at), "an entry is cut short or out of order")
 		}
-		last, at = commitlog.Position(le.Uint64(b[at:])), start+int(le.Uint32(b[at+8:]))
+		last = commitlog.Position(le.Uint64(b[at:]))
+		at = start + int(le.Uint32(b[at+8:]))
 		r.entries = append(r.entries, Entry{Position: last, Record: b[start:at:at]})
 	}
 	if len(r.entries) == 0 || (name{le.Uint32(b[12:]), last}) != id {
@@ -117,8 +117,15 @@ func (s *Set) load(id name) (run, error) {
 		return run{}, err
 	}
 	defer f.Close()
-	b, err := io.ReadAll(io.NewSectionReader(f, 0, math.MaxInt32))
+	size, err := f.Size()
 	if err != nil {
+		return run{}, err
+	}
+	if size > maxFileSize {
+		return run{}, fault.Corrupt(s.path(id), 0, "the file is larger than any that is written")
+	}
+	b := make([]byte, size)
+	if _, err := io.ReadFull(io.NewSectionReader(f, 0, size), b); err != nil {
 		return run{}, err
 	}
 	r, err := decode(s.path(id), id, b)

@@ -16,6 +16,9 @@ import (
 // fileSize is the size at which a file ends, and at which a tail is worth moving to one.
 const fileSize = 1 << 20
 
+// maxFileSize allows for the largest entry at the end of a file.
+const maxFileSize = 2*fileSize + commitlog.MaxRecordSize
+
 // pending returns the entries that are in no file, and their size.
 func (f *Feed) pending() (run, int64) {
 	f.mu.Lock()
@@ -40,14 +43,16 @@ func (f *Feed) Move(ctx context.Context, log *commitlog.Log) error {
 		err = f.tree.SaveFeed(manifest.Feed{Moved: last.Position})
 	}
 	if err != nil {
-		if f.set.littered.Store(true); errors.Is(err, tree.ErrSuperseded) {
+		f.set.littered.Store(true)
+		if errors.Is(err, tree.ErrSuperseded) {
 			return nil
 		}
 		return fmt.Errorf("move the changes of %s out of the commit log: %w", f.tree.Table(), err)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.files = append(f.files, files...); f.ended != nil {
+	f.files = append(f.files, files...)
+	if f.ended != nil {
 		f.set.littered.Store(true)
 	}
 	f.cutTail(last.Position)
@@ -68,7 +73,8 @@ func (f *Feed) write(r run) (files []file, err error) {
 		if err := f.set.store(id, run{previous: r.previous, entries: r.entries[:n]}); err != nil {
 			return nil, err
 		}
-		files, r = append(files, file{id, size}), run{previous: id.last, entries: r.entries[n:]}
+		files = append(files, file{id, size})
+		r = run{previous: id.last, entries: r.entries[n:]}
 	}
 	return files, f.set.FS.SyncDir(f.set.Dir)
 }

@@ -113,12 +113,14 @@ func (s *Set) Prepare(ctx context.Context, log *commitlog.Log, next *schema.Sche
 
 // Adopt starts and ends feeds to match the registry's schema. No commit may be running.
 func (s *Set) Adopt() {
-	old, next := *s.feeds.Load(), map[uint32]*Feed{}
+	old := *s.feeds.Load()
+	next := map[uint32]*Feed{}
 	for _, t := range s.Registry.Trees() {
 		if !t.Table().Options.CDC {
 			continue
 		}
-		if next[t.ID] = old[t.ID]; old[t.ID] == nil {
+		next[t.ID] = old[t.ID]
+		if next[t.ID] == nil {
 			next[t.ID] = newFeed(s, t)
 		}
 	}
@@ -146,7 +148,8 @@ func (s *Set) Needed(oldest commitlog.Position) commitlog.Position {
 func (s *Set) Tidy(ctx context.Context, log *commitlog.Log, keep commitlog.Position) (worked bool, err error) {
 	feeds := *s.feeds.Load()
 	note := func(did bool, failure error) {
-		worked, err = worked || did && failure == nil, errors.Join(err, failure)
+		worked = worked || did && failure == nil
+		err = errors.Join(err, failure)
 	}
 	for _, id := range slices.Sorted(maps.Keys(feeds)) {
 		f := feeds[id]
@@ -185,7 +188,8 @@ func (s *Set) sweep() (swept bool, err error) {
 	names, err := s.list()
 	for _, base := range names {
 		if _, ours := parseName(strings.TrimSuffix(base, tempSuffix)); ours && !needed[base] {
-			swept, err = true, errors.Join(err, s.FS.Remove(filepath.Join(s.Dir, base)))
+			swept = true
+			err = errors.Join(err, s.FS.Remove(filepath.Join(s.Dir, base)))
 		}
 	}
 	if swept && err == nil {

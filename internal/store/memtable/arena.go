@@ -40,11 +40,15 @@ func (a *arena) alloc(n int) ref {
 	if n > a.free {
 		// Blocks grow with the memtable, so that a thousand idle tables cost little.
 		size := min(max(1<<bits.Len64(uint64(a.size/8)), minBlockSize), maxBlockSize)
-		if n > size/3 { // so the block numbers last for over 5 GiB, which is more than any budget
+		// A large object gets a block to itself. With this threshold the block numbers last for over
+		// 5 GiB, which is more than any budget.
+		if n > size/3 {
 			return a.addBlock(make([]byte, n+wordSize))
 		}
 		block := spareBlocks.Get(size)
-		a.next, a.free, a.shared = a.addBlock(block.Items), size-wordSize, append(a.shared, block)
+		a.next = a.addBlock(block.Items)
+		a.free = size - wordSize
+		a.shared = append(a.shared, block)
 	}
 	r := a.next
 	a.next += ref(n / wordSize)

@@ -15,10 +15,10 @@ import (
 // partition lies in the arena, followed by its key.
 type partition struct {
 	token       int64
-	first, last link // of its rows
-	tower       link // the upper levels of its skip list, once it has one
-	head        link // the newest version of its deletion and static cells
-	ranged      uint32
+	first, last link   // of its rows
+	tower       link   // the upper levels of its skip list, once it has one
+	head        link   // the newest version of its deletion and static cells
+	ranged      uint32 // the ref of its first range deletion, or 0
 	keySize     uint16
 	rows        uint16 // up to flatRows
 }
@@ -30,8 +30,8 @@ func (p *partition) key() row.Key {
 // index finds a partition by its token, and lists all in the order of their arrival.
 type index struct {
 	count    atomic.Uint32
-	tables   []tableMemory // of every one that a reader may have
-	expected int           // the slots that the memtable before needed
+	tables   []tableMemory // old ones too, since a reader may still be in one
+	expected int           // the slots that it will probably come to need
 
 	_     cpu.CacheLinePad // a lookup loads only what is below
 	table atomic.Pointer[table]
@@ -61,12 +61,20 @@ var (
 
 const (
 	minSlots = 16
-	// An index that has come this near the expected size leaps there, and saves the steps between.
+	// An index within this factor of the expected size grows straight to it.
 	leap = 16
 )
 
 // fill returns how many partitions a number of slots takes.
 func fill(slots int) int { return slots * 5 / 8 }
+
+// expect says that the index may come to hold this many partitions.
+func (x *index) expect(partitions int) {
+	x.expected = max(x.expected, minSlots)
+	for fill(x.expected) < partitions {
+		x.expected *= 2
+	}
+}
 
 func (x *index) size() int64 {
 	if t := x.table.Load(); t != nil {
@@ -96,7 +104,8 @@ func (m *Memtable) find(key row.Key) ref {
 	if t == nil {
 		return 0
 	}
-	slots, hash := t.slots, uint32(key.Token)
+	slots := t.slots
+	hash := uint32(key.Token)
 	for i := hash; ; i++ {
 		slot := atomic.LoadUint64(&slots[i&uint32(len(slots)-1)])
 		if slot == 0 {
@@ -115,7 +124,8 @@ func (m *Memtable) addPartition(key row.Key) ref {
 	r, at := m.arena.place(0, unsafe.Sizeof(partition{}), key.Bytes)
 	p := (*partition)(at)
 	*p = partition{token: key.Token, keySize: uint16(len(key.Bytes))}
-	t, count := x.table.Load(), x.count.Load()
+	t := x.table.Load()
+	count := x.count.Load()
 	if t == nil || int(count) == len(t.entries) {
 		t = x.grow(t)
 	}

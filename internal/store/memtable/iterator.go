@@ -72,7 +72,7 @@ func (it *Iterator) enter(r ref) *row.Partition {
 	p := (*partition)(m.arena.at(r))
 	it.list.p, it.runs = p, it.runs[:0]
 	if atomic.LoadUint32(&p.ranged) != 0 {
-		it.runs = m.ranges.cursors(it.runs, r, seq)
+		it.runs = m.runCursors(it.runs, r, seq)
 	}
 	it.partition = row.Partition{Key: p.key(), Head: it.head.read(m, p.head.load(), seq)}
 	return &it.partition

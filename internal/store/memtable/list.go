@@ -10,7 +10,7 @@ import (
 
 const (
 	maxHeight = 8
-	// flatRows is how many writes a partition has before it pays for a tower.
+	// flatRows is how many writes a partition takes as a plain list, before it gets upper levels.
 	flatRows = 16
 )
 

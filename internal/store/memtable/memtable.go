@@ -48,9 +48,7 @@ func New() *Memtable {
 // Successor returns an empty memtable that expects writes like those to m.
 func (m *Memtable) Successor() *Memtable {
 	next := New()
-	for next.index.expected = minSlots; fill(next.index.expected) < int(m.index.count.Load()); {
-		next.index.expected *= 2
-	}
+	next.index.expect(int(m.index.count.Load()))
 	return next
 }
 
@@ -97,8 +95,7 @@ func (m *Memtable) Apply(mut *batch.Mutation, seq uint64) {
 		p.head.store(m.addVersion(p.head.load(), mut, seq))
 	case batch.Range:
 		m.summary.Add(mut.Base.Tombstone())
-		m.ranges.add(r, mut, seq)
-		atomic.StoreUint32(&p.ranged, 1)
+		m.addRange(r, mut, seq)
 	}
 }
 

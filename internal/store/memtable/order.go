@@ -30,8 +30,10 @@ func (m *Memtable) sorted() []entry {
 	if len(added) == 0 {
 		return o.entries
 	}
-	if sorted := m.sortEntries(added); o.first == nil {
-		o.entries, o.first = sorted.Items, sorted
+	sorted := m.sortEntries(added)
+	if o.first == nil {
+		o.entries = sorted.Items
+		o.first = sorted
 	} else {
 		o.entries = m.mergeEntries(o.entries, sorted.Items)
 		spareEntries.Put(sorted)
@@ -47,9 +49,11 @@ func (m *Memtable) sortEntries(entries []entry) *pages.Array[entry] {
 		least, most = min(least, e.token), max(most, e.token)
 	}
 	shift := max(bits.Len64(uint64(most-least))-bits.Len(uint(len(entries)/4)), 0)
-	counts, result := spareCounts.Get(int(uint64(most-least)>>shift)+2), spareEntries.Get(len(entries))
+	counts := spareCounts.Get(int(uint64(most-least)>>shift) + 2)
+	result := spareEntries.Get(len(entries))
 	defer spareCounts.Put(counts)
-	ends, sorted := counts.Items, result.Items
+	ends := counts.Items
+	sorted := result.Items
 	clear(ends)
 	for _, e := range entries {
 		ends[uint64(e.token-least)>>shift+1]++
@@ -62,7 +66,8 @@ func (m *Memtable) sortEntries(entries []entry) *pages.Array[entry] {
 		sorted[*end] = e
 		*end++
 	}
-	start, compare := uint32(0), m.compareEntries
+	start := uint32(0)
+	compare := m.compareEntries
 	for _, end := range ends {
 		slices.SortFunc(sorted[start:end], compare)
 		start = end
@@ -84,7 +89,8 @@ func (m *Memtable) mergeEntries(old, added []entry) []entry {
 	all := make([]entry, 0, len(old)+len(added))
 	for _, e := range added {
 		n, _ := slices.BinarySearchFunc(old, e, m.compareEntries)
-		all, old = append(append(all, old[:n]...), e), old[n:]
+		all = append(append(all, old[:n]...), e)
+		old = old[n:]
 	}
 	return append(all, old...)
 }

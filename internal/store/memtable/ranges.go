@@ -2,92 +2,192 @@ package memtable
 
 import (
 	"bytes"
+	"slices"
 	"sort"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/ebbdb/ebb/internal/data/batch"
 	"github.com/ebbdb/ebb/internal/data/row"
 )
 
-// ranges holds the range deletions of each partition that has any.
+// ranges holds the range deletions of the partitions that have more than one. A partition's first
+// lies in the arena, so that a batch that deletes a range in each of many partitions stays small.
 //
-// They form a Fenwick tree: run n, counting from 1, is the union of the deletions n-lowbit(n)+1
-// to n. So any snapshot's deletions are the union of a logarithmic number of runs that never
-// change, however the ranges overlap and however reads and deletes alternate.
+// A partition's deletions form a stack of runs that works like a binary counter: a new deletion is a
+// run of one, and two runs of equal count merge. Runs never change, and the top of the stack is kept
+// as each commit left it. So any snapshot's deletions are the union of a logarithmic number of runs,
+// however the ranges overlap and however reads and deletes alternate.
 type ranges struct {
 	mu   sync.RWMutex
-	runs map[ref][]run
-	size int64
+	tops map[ref][]*run // by partition, and then by commit
+	size int64          // of what is outside the arena
 }
 
+// run is the union of some consecutive deletions.
 type run struct {
-	seq   uint64 // of its last deletion
+	seq   uint64 // of the last of them
+	count int
 	edges []edge
+	below *run
+}
+
+// topOverhead is about the bytes that one more item of ranges.tops takes, with its share of the map.
+const topOverhead = 48
+
+func (r *run) size() int64 {
+	return int64(unsafe.Sizeof(*r) + uintptr(cap(r.edges))*unsafe.Sizeof(edge{}))
 }
 
 // edge is a key at which the deletion in force changes.
 type edge struct {
-	key   []byte
-	after *row.Stamp
+	key   ref // of its length, which its bytes follow
+	after ref // of the commit whose deletion is in force from here, or 0 if none is
 }
 
-var undeleted row.Stamp
+func (m *Memtable) addKey(key []byte) ref {
+	r, at := m.arena.place(0, wordSize, key)
+	*(*uint32)(at) = uint32(len(key))
+	return r
+}
 
-func (rs *ranges) add(p ref, mut *batch.Mutation, seq uint64) {
-	stamp := mut.Base.Tombstone()
-	edges := []edge{{bytes.Clone(mut.Clustering), &stamp}, {bytes.Clone(mut.Body), &undeleted}}
-	runs := rs.runs[p]
-	for n, step := len(runs)+1, 1; n&step == 0; step *= 2 {
-		edges = union(edges, runs[n-step-1].edges)
+func (m *Memtable) keyAt(e edge) []byte {
+	at := m.arena.at(e.key)
+	return tail(at, wordSize, *(*uint32)(at))
+}
+
+// deletion returns the stamp of the deletion that a commit made, or none for 0.
+func (m *Memtable) deletion(by ref) row.Stamp {
+	if by == 0 {
+		return row.Stamp{}
 	}
-	rs.size += int64(len(mut.Clustering)+len(mut.Body)) +
-		int64(unsafe.Sizeof(stamp)+2*unsafe.Sizeof(run{})+uintptr(cap(edges))*unsafe.Sizeof(edge{}))
+	return (*commit)(m.arena.at(by)).base.Tombstone()
+}
 
+// firstRun returns the first deletion of a partition that has any.
+func (m *Memtable) firstRun(p *partition) run {
+	edges := (*[2]edge)(m.arena.at(ref(atomic.LoadUint32(&p.ranged))))
+	return run{seq: (*commit)(m.arena.at(edges[0].after)).seq, count: 1, edges: edges[:]}
+}
+
+func (m *Memtable) addRange(at ref, mut *batch.Mutation, seq uint64) {
+	edges := [2]edge{{key: m.addKey(mut.Clustering), after: m.commitOf(mut, seq)}, {key: m.addKey(mut.Body)}}
+	p := (*partition)(m.arena.at(at))
+	if p.ranged == 0 {
+		r, stored := m.arena.place(0, unsafe.Sizeof(edges), nil)
+		*(*[2]edge)(stored) = edges
+		atomic.StoreUint32(&p.ranged, uint32(r))
+		return
+	}
+	rs := &m.ranges
+	tops := rs.tops[at]
+	top := &run{seq: seq, count: 1, edges: slices.Clone(edges[:])}
+	if len(tops) > 0 {
+		top.below = tops[len(tops)-1]
+	} else {
+		top.below = new(m.firstRun(p))
+		rs.size += top.below.size()
+	}
+	for top.below != nil && top.below.count == top.count {
+		below := top.below
+		top.edges = m.union(top.edges, below.edges)
+		top.count += below.count
+		top.below = below.below
+		if below.seq == seq {
+			rs.size -= below.size() // no snapshot can need it
+		}
+	}
+	rs.publish(at, tops, top)
+}
+
+func (rs *ranges) publish(at ref, tops []*run, top *run) {
+	rs.size += top.size()
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	if rs.runs == nil {
-		rs.runs = map[ref][]run{}
+	if n := len(tops); n > 0 && tops[n-1].seq == top.seq {
+		tops[n-1] = top
+		return
 	}
-	rs.runs[p] = append(runs, run{seq, edges})
+	if rs.tops == nil {
+		rs.tops = map[ref][]*run{}
+	}
+	rs.tops[at] = append(tops, top)
+	rs.size += topOverhead
 }
 
 // union returns the edges of the stronger of a and b at every key.
-func union(a, b []edge) []edge {
-	var edges []edge
-	inA, inB, last := &undeleted, &undeleted, &undeleted
+func (m *Memtable) union(a, b []edge) []edge {
+	edges := make([]edge, 0, len(a)+len(b))
+	var inA, inB, last ref
 	for len(a) > 0 || len(b) > 0 {
-		if len(a) == 0 || len(b) > 0 && bytes.Compare(b[0].key, a[0].key) < 0 {
-			a, b, inB = b, a, inA // a has the next edge
+		var e edge
+		order := m.compareNext(a, b)
+		if order <= 0 {
+			e, a = a[0], a[1:]
+			inA = e.after
 		}
-		e := a[0]
-		inA, a = e.after, a[1:]
-		if len(b) > 0 && bytes.Equal(b[0].key, e.key) {
-			inB, b = b[0].after, b[1:]
+		if order >= 0 {
+			e, b = b[0], b[1:]
+			inB = e.after
 		}
-		if inB.Compare(*inA) > 0 {
-			e.after = inB
+		e.after = m.stronger(inA, inB)
+		if e.after != last && (e.after == 0 || last == 0 || m.deletion(e.after) != m.deletion(last)) {
+			edges = append(edges, e)
+			last = e.after
 		}
-		if *e.after != *last {
-			edges, last = append(edges, e), e.after
-		}
+	}
+	if len(edges) < cap(edges)/4*3 {
+		return slices.Clone(edges)
 	}
 	return edges
 }
 
-// cursors appends a cursor for each run of the deletions in p as of the commit seq.
-func (rs *ranges) cursors(dst []runCursor, p ref, seq uint64) []runCursor {
+// compareNext compares the first keys of a and b. One that has none comes last.
+func (m *Memtable) compareNext(a, b []edge) int {
+	switch {
+	case len(a) == 0:
+		return 1
+	case len(b) == 0:
+		return -1
+	}
+	return bytes.Compare(m.keyAt(a[0]), m.keyAt(b[0]))
+}
+
+func (m *Memtable) stronger(a, b ref) ref {
+	if a == 0 || b != 0 && m.deletion(b).Compare(m.deletion(a)) > 0 {
+		return b
+	}
+	return a
+}
+
+// topAt returns the top of a partition's stack as of the commit seq, or nil if it had none yet.
+func (rs *ranges) topAt(at ref, seq uint64) *run {
 	rs.mu.RLock()
-	runs := rs.runs[p]
-	rs.mu.RUnlock()
-	for n := sort.Search(len(runs), func(i int) bool { return runs[i].seq > seq }); n > 0; n &= n - 1 {
-		dst = append(dst, runCursor{edges: runs[n-1].edges})
+	defer rs.mu.RUnlock()
+	tops := rs.tops[at]
+	n := sort.Search(len(tops), func(i int) bool { return tops[i].seq > seq })
+	if n == 0 {
+		return nil
+	}
+	return tops[n-1]
+}
+
+// runCursors appends a cursor for each run of a partition that has deletions, as of the commit seq.
+func (m *Memtable) runCursors(dst []runCursor, at ref, seq uint64) []runCursor {
+	top := m.ranges.topAt(at, seq)
+	if first := m.firstRun((*partition)(m.arena.at(at))); top == nil && first.seq <= seq {
+		return append(dst, runCursor{m: m, edges: first.edges})
+	}
+	for r := top; r != nil; r = r.below {
+		dst = append(dst, runCursor{m: m, edges: r.edges})
 	}
 	return dst
 }
 
 // runCursor is the row.Rows of one run.
 type runCursor struct {
+	m          *Memtable
 	edges      []edge
 	next, step int
 	row        row.Row
@@ -95,12 +195,14 @@ type runCursor struct {
 
 func (c *runCursor) Seek(s row.Slice) {
 	from := func(key []byte) int {
-		return sort.Search(len(c.edges), func(i int) bool { return bytes.Compare(c.edges[i].key, key) >= 0 })
+		return sort.Search(len(c.edges), func(i int) bool { return bytes.Compare(c.m.keyAt(c.edges[i]), key) >= 0 })
 	}
 	if s.Reverse {
-		c.next, c.step = from(s.End)-1, -1
+		c.next = from(s.End) - 1
+		c.step = -1
 	} else {
-		c.next, c.step = from(s.Start), 1
+		c.next = from(s.Start)
+		c.step = 1
 	}
 }
 
@@ -110,9 +212,9 @@ func (c *runCursor) Next() *row.Row {
 		return nil
 	}
 	c.next += c.step
-	c.row = row.Row{Key: c.edges[i].key, After: *c.edges[i].after}
+	c.row = row.Row{Key: c.m.keyAt(c.edges[i]), After: c.m.deletion(c.edges[i].after)}
 	if i > 0 {
-		c.row.Before = *c.edges[i-1].after
+		c.row.Before = c.m.deletion(c.edges[i-1].after)
 	}
 	return &c.row
 }

@@ -35,12 +35,18 @@ type commit struct {
 	base row.Base
 }
 
-func (m *Memtable) addVersion(older ref, mut *batch.Mutation, seq uint64) ref {
+// commitOf returns the commit of a mutation, which is usually that of the one before.
+func (m *Memtable) commitOf(mut *batch.Mutation, seq uint64) ref {
 	if c := (commit{seq, mut.Base}); m.commit == 0 || *(*commit)(m.arena.at(m.commit)) != c {
 		r, at := m.arena.place(0, unsafe.Sizeof(commit{}), nil)
 		stored := (*commit)(at)
 		m.commit, *stored = r, c
 	}
+	return m.commit
+}
+
+func (m *Memtable) addVersion(older ref, mut *batch.Mutation, seq uint64) ref {
+	m.commitOf(mut, seq)
 	body, under := mut.Body, older
 	for under != 0 {
 		v := (*version)(m.arena.at(under))

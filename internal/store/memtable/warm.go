@@ -54,11 +54,16 @@ func (m *Memtable) warmPartitions(now, later []entry) {
 
 // Warm prepares for the mutations of a batch, which have these tokens. Only the writer calls it.
 func (m *Memtable) Warm(tokens []int64) {
+	if len(tokens) > warmBatch {
+		// Each table that the index outgrows stays in memory, so it should outgrow few.
+		m.index.expect(int(m.index.count.Load()) + len(tokens))
+	}
 	table := m.index.table.Load()
 	if table == nil {
 		return
 	}
-	a, slots := &m.arena, table.slots
+	a := &m.arena
+	slots := table.slots
 	tokens = tokens[:min(len(tokens), warmBatch)]
 	for _, token := range tokens {
 		prefetch.Object(&slots[uint32(token)&uint32(len(slots)-1)])

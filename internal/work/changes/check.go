@@ -66,11 +66,9 @@ func (t *target) check(m *batch.Mutation, r *row.Row) error {
 	case len(m.Body) > batch.MaxSize+batch.MaxKeySize:
 		return errors.New("a row is larger than a batch")
 	case m.Kind == batch.Row && len(prefix) == t.ClusteringSize && !past:
-		r.Decode(m.Body, m.Base)
-		return t.checkRow(r, schema.Regular)
+		return t.checkRow(m, r, schema.Regular)
 	case m.Kind == batch.Head && len(m.Clustering) == 0:
-		r.Decode(m.Body, m.Base)
-		return t.checkRow(r, schema.Static)
+		return t.checkRow(m, r, schema.Static)
 	}
 	return errShape
 }
@@ -119,7 +117,8 @@ func SplitKey(t *catalog.Table, key []byte) (values [][]byte, past bool, err err
 		}
 		values = append(values, value)
 	}
-	if past = len(key) == 1 && key[0] == row.Past; len(key) > 0 && !past {
+	past = len(key) == 1 && key[0] == row.Past
+	if len(key) > 0 && !past {
 		return nil, false, errKey
 	}
 	return values, past, nil
@@ -137,7 +136,17 @@ func cutOrdered(t *schema.Type, encoded []byte, desc bool) (value, rest []byte, 
 	return value, rest, err
 }
 
-func (t *target) checkRow(r *row.Row, role schema.Role) error {
+func (t *target) checkRow(m *batch.Mutation, r *row.Row, role schema.Role) error {
+	r.DecodeUpTo(row.MaxCells, m.Body, m.Base)
+	for piece := range pieces(r) {
+		if err := t.checkPiece(piece, role); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *target) checkPiece(r *row.Row, role schema.Role) error {
 	if role == schema.Static && r.Marker.Kind != row.None {
 		return errShape
 	}

@@ -37,7 +37,7 @@ func damaged(reason string) error {
 	return fmt.Errorf("%w: the changes are damaged: %s: %w", fault.ErrInvalid, reason, fault.ErrCorrupt)
 }
 
-// Decode checks encoded changes in full. It keeps no reference to them.
+// Decode checks encoded changes in full. The result borrows them.
 func Decode(encoded []byte, find Finder) (*Set, error) {
 	in, err := unwrap(encoded)
 	if err != nil {
@@ -78,7 +78,9 @@ func unwrap(encoded []byte) (in wire.Reader, err error) {
 }
 
 func readTarget(in *wire.Reader, find Finder) (*target, error) {
-	keyspace, name, key := in.Bytes(), in.Bytes(), in.Bytes()
+	keyspace := in.Bytes()
+	name := in.Bytes()
+	key := in.Bytes()
 	if in.Failed() {
 		return nil, damaged("they are malformed")
 	}
@@ -91,7 +93,8 @@ func readTarget(in *wire.Reader, find Finder) (*target, error) {
 	}
 	t := &target{Table: table, fields: map[uint32]*catalog.Field{}}
 	for range in.Count(schema.MaxColumns) {
-		id, definition := uint32(in.Count(math.MaxInt32)), in.Bytes()
+		id := uint32(in.Count(math.MaxInt32))
+		definition := in.Bytes()
 		if in.Failed() {
 			return nil, damaged("they are malformed")
 		}
@@ -107,7 +110,8 @@ func findField(t *catalog.Table, id uint32, definition string) (*catalog.Field, 
 	var field *catalog.Field
 	var column *schema.Column
 	if i := slices.IndexFunc(t.Columns, func(c schema.Column) bool { return c.ID == id }); i >= 0 {
-		field, column = &t.Fields[i], &t.Columns[i]
+		field = &t.Fields[i]
+		column = &t.Columns[i]
 	} else if i := slices.IndexFunc(t.Dropped, func(c schema.DroppedColumn) bool { return c.ID == id }); i >= 0 {
 		column = &t.Dropped[i].Column
 	} else {
@@ -132,7 +136,7 @@ type Mutation struct {
 // Field returns the column of one of the mutation's cells.
 func (m *Mutation) Field(c *row.Cell) *catalog.Field { return m.fields[c.Column] }
 
-// All yields the mutations, without the cells of dropped columns.
+// All yields the mutations, without the cells of dropped columns. A wide row comes as several.
 func (s *Set) All(yield func(*Mutation) bool) {
 	if len(s.batch.Tables()) == 0 {
 		return
@@ -142,19 +146,28 @@ func (s *Set) All(yield func(*Mutation) bool) {
 	var body []byte
 	for in := s.batch.Reader(); in.Next(&m.Mutation); {
 		t := s.tables[m.Table]
-		m.Table, m.Definition, m.fields = t.ID, t.Table, t.fields
-		if m.Kind != batch.Range {
+		m.Table = t.ID
+		m.Definition = t.Table
+		m.fields = t.fields
+		if m.Kind == batch.Range {
+			if !yield(&m) {
+				return
+			}
+			continue
+		}
+		stored.DecodeUpTo(row.MaxCells, m.Body, m.Base)
+		for piece := range pieces(&stored) {
+			dropColumns(piece, t.Table)
 			// The engine trusts a row to hide nothing of its own, and its flags to tell the truth.
-			stored.Decode(m.Body, m.Base)
-			dropColumns(&stored, t.Table)
-			if m.Row.Merge(&stored, &row.Row{}); m.Row.Empty() {
+			m.Row.Merge(piece, &row.Row{})
+			if m.Row.Empty() {
 				continue
 			}
 			body = row.Append(body[:0], &m.Row, m.Base)
 			m.Body = body
-		}
-		if !yield(&m) {
-			return
+			if !yield(&m) {
+				return
+			}
 		}
 	}
 }

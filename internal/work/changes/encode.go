@@ -6,6 +6,7 @@ package changes
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"iter"
 	"maps"
 	"slices"
 
@@ -42,6 +43,7 @@ func Encode(b *batch.Batch, tables func(id uint32) *catalog.Table) []byte {
 	for _, id := range slices.Sorted(maps.Keys(e.tables)) {
 		out = e.tables[id].describe(out)
 	}
+	out = slices.Grow(out, len(e.batch.Bytes())+checksumSize)
 	out = append(out, e.batch.Bytes()...)
 	return binary.LittleEndian.AppendUint32(out, crc32.Checksum(out, castagnoli))
 }
@@ -62,23 +64,61 @@ func (e *encoder) copy(b *batch.Batch) {
 	var r row.Row
 	var body []byte
 	base := b.Base()
+	e.batch.Grow(len(b.Bytes()))
 	for in := b.Reader(); in.Next(&m); {
-		if m.Kind != batch.Range {
-			t := e.tables[m.Table]
-			r.Decode(m.Body, m.Base)
-			if dropColumns(&r, t.Table); r.Empty() {
-				continue
-			}
-			for i := range r.Cells {
-				t.columns[r.Cells[i].Column] = true
-			}
-			body = row.Append(body[:0], &r, m.Base)
-			m.Body = body
+		if m.Kind == batch.Range {
+			e.batch.AddAt(&m, base)
+			continue
 		}
-		e.batch.AddAt(&m, base)
+		t := e.tables[m.Table]
+		r.DecodeUpTo(row.MaxCells, m.Body, m.Base)
+		if !t.noteColumns(&r) {
+			if !r.Empty() {
+				e.batch.AddAt(&m, base)
+			}
+			continue
+		}
+		for piece := range pieces(&r) {
+			dropColumns(piece, t.Table)
+			if !piece.Empty() {
+				body = row.Append(body[:0], piece, m.Base)
+				m.Body = body
+				e.batch.AddAt(&m, base)
+			}
+		}
 	}
 	if len(e.batch.Tables()) > 0 {
 		e.batch.Stamp(base.Timestamp, base.Now)
+	}
+}
+
+// noteColumns notes the columns that r uses, and reports whether any has been dropped.
+func (t *usage) noteColumns(r *row.Row) (dropped bool) {
+	for piece := range pieces(r) {
+		for i := range piece.Cells {
+			if id := piece.Cells[i].Column; t.IsDropped(id) {
+				dropped = true
+			} else {
+				t.columns[id] = true
+			}
+		}
+	}
+	return dropped
+}
+
+// pieces yields a row that was decoded from a well-formed batch: in parts if it is wide, since a
+// decoded cell takes many times the memory of an encoded one.
+func pieces(r *row.Row) iter.Seq[*row.Row] {
+	return func(yield func(*row.Row) bool) {
+		if r.Wide == nil {
+			yield(r)
+			return
+		}
+		for piece, err := range r.Pieces(row.Limits{PieceCells: row.MaxCells, PieceBytes: chunkSize}) {
+			if err != nil || !yield(piece) {
+				return
+			}
+		}
 	}
 }
 
@@ -109,7 +149,8 @@ func keyOf(t *catalog.Table) string {
 		if i > 0 {
 			key += ", "
 		}
-		if key += c.Type.String(); c.Desc {
+		key += c.Type.String()
+		if c.Desc {
 			key += " DESC"
 		}
 		if i == t.PartitionSize-1 {

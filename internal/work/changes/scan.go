@@ -17,7 +17,8 @@ const chunkSize = 256 << 10
 // Scan and LastToken. Each is valid until the next. Its own timestamp is floor, the greatest that has
 // been generated, so that the timestamps of callers raise no floor elsewhere either.
 func Scan(ctx context.Context, s read.Snapshot, q read.Query, floor int64) iter.Seq2[*batch.Batch, error] {
-	q.Raw, q.Slice, q.FirstSlice = true, row.Everything, row.Everything
+	q.Raw = true
+	q.Slice, q.FirstSlice = row.Everything, row.Everything
 	return func(yield func(*batch.Batch, error) bool) {
 		r := read.Open(ctx, s, &q)
 		defer r.Close()
@@ -114,7 +115,8 @@ func (s *scanner) add(m *batch.Mutation) {
 	if len(s.batch.Bytes())+len(m.Body) > chunkSize {
 		s.flush()
 	}
-	m.Table, m.Partition = s.reader.Tree.ID, s.reader.Key
+	m.Table = s.reader.Tree.ID
+	m.Partition = s.reader.Key
 	s.batch.AddFixed(m)
 }
 

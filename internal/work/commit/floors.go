@@ -25,6 +25,12 @@ func (f *floors) next(tokens []int64, clock int64) int64 {
 	return timestamp
 }
 
+// NextTimestamp returns the clock's timestamp, or one above all that have been generated if that is greater.
+func (p *Pipeline) NextTimestamp() int64 {
+	wall, _ := p.Clock.Read()
+	return max(wall.UnixMicro(), p.Floor()+1)
+}
+
 // Floor returns the greatest timestamp generated so far, in this run or an earlier one.
 func (p *Pipeline) Floor() int64 {
 	p.mu.Lock()

@@ -5,12 +5,6 @@ import (
 	"runtime"
 )
 
-// Witness is told when a program reads a row through a handle that does not suit it. Such a read
-// gives a zero, which a read-modify-write must not go on to write back.
-type Witness interface {
-	Misread(err error)
-}
-
 // misread is a wrong read that was made while a lock was held.
 type misread struct {
 	err       error
@@ -18,13 +12,13 @@ type misread struct {
 	earlier   *misread
 }
 
-// Misread implements Witness for the rows that were read through the snapshot of the lock's holder.
+// Misread implements columns.Witness for the rows that were read through the snapshot of the lock's holder.
 func (l *Lock) Misread(err error) {
 	l.pipeline.Exclusive(func() { l.note(err, "") })
 	l.pipeline.Misread(err) // the row may have been kept for a later read-modify-write
 }
 
-// Misread implements Witness for all other rows. Nothing ties those to a read-modify-write but the
+// Misread implements columns.Witness for all other rows. Nothing ties those to a read-modify-write but the
 // goroutine that reads them, so every holder of a lock is told, and Err picks out its own.
 func (p *Pipeline) Misread(err error) {
 	reader := goroutine()

@@ -1,4 +1,4 @@
-package ebb
+package columns
 
 import (
 	"github.com/ebbdb/ebb/internal/data/catalog"
@@ -6,9 +6,9 @@ import (
 	"github.com/ebbdb/ebb/schema"
 )
 
-// inBlock is a Row's place in a block. Stepping to the next row is an increment, and a column's
+// blockRow is a Row's place in a block. Stepping to the next row is an increment, and a column's
 // value is read straight from its vector. The row is put together only if something else is asked.
-type inBlock struct {
+type blockRow struct {
 	block      *row.Block
 	blockTable *catalog.Table // nil outside a block
 	index, end int
@@ -22,8 +22,8 @@ type inBlock struct {
 	single      row.BlockRow
 }
 
-// word returns a column's value as a number, if the block has it so.
-func (r *Row) word(h *handle) (int64, bool) {
+// Word returns a column's value as a number, if the block has it so.
+func (r *Row) Word(h *Handle) (int64, bool) {
 	if r == nil || h == nil {
 		return 0, false
 	}
@@ -37,24 +37,33 @@ func (r *Row) word(h *handle) (int64, bool) {
 	return 0, false
 }
 
-// enter makes r the first row of b, after which taken rows of the partition will have been given.
-func (r *Row) enter(b *row.Block, taken int) {
+// EnterBlock makes r the first row of b, after which taken rows of the partition will have been given.
+func (r *Row) EnterBlock(b *row.Block, taken int) {
 	t := r.table
-	r.block, r.blockTable, r.index, r.end, r.takenBefore, r.loaded = b, t, 0, b.Len, taken-b.Len, -1
-	r.words, r.vectors = row.Resize(r.words, len(t.Fields)), row.Resize(r.vectors, len(t.Fields))
+	r.block = b
+	r.blockTable = t
+	r.index = 0
+	r.end = b.Len
+	r.takenBefore = taken - b.Len
+	r.loaded = -1
+	r.words = row.Resize(r.words, len(t.Fields))
+	r.vectors = row.Resize(r.vectors, len(t.Fields))
 	r.bufs = row.Resize(r.bufs, len(t.Fields))
 	columns := b.Columns
 	// Outside the key, columns are in the order of their ids, as a block's are.
 	for i := range t.Fields {
 		f := &t.Fields[i]
-		if r.words[i], r.vectors[i] = nil, nil; f.Role != schema.Regular {
+		r.words[i] = nil
+		r.vectors[i] = nil
+		if f.Role != schema.Regular {
 			continue
 		}
 		for len(columns) > 0 && columns[0].Column < f.ID {
 			columns = columns[1:]
 		}
 		if len(columns) > 0 && columns[0].Column == f.ID {
-			if r.vectors[i] = &columns[0]; columns[0].Size == f.Size && f.Size > 0 {
+			r.vectors[i] = &columns[0]
+			if columns[0].Size == f.Size && f.Size > 0 {
 				r.words[i] = columns[0].Words
 			}
 		}
@@ -64,24 +73,42 @@ func (r *Row) enter(b *row.Block, taken int) {
 	}
 }
 
+// decodeKeys turns the clustering keys of a block into numbers, if they are of one integer column.
 func (r *Row) decodeKeys(f *catalog.Field, keys *row.Vector) {
 	if !f.Integer || keys.Size != 1+f.Size {
 		return
 	}
-	words, flip, shift := row.Resize(r.keyWords, r.end), f.OrderFlip, uint(64-8*f.Size)&63
+	words := row.Resize(r.keyWords, r.end)
+	flip := f.OrderFlip
+	shift := uint(64-8*f.Size) & 63
 	for i, key := range keys.Words[:len(words)] {
 		words[i] = (key<<shift ^ flip) >> shift
 	}
-	r.keyWords, r.words[f.Position] = words, words
+	r.keyWords = words
+	r.words[f.Position] = words
 }
 
-func (r *Row) leaveBlock() { r.block, r.blockTable, r.end = nil, nil, 0 }
+// Advance moves to the next row of the block, and reports whether there is one and no read has gone wrong.
+func (r *Row) Advance() bool {
+	r.index++
+	return r.index < r.end && r.err == nil
+}
+
+// LeaveBlock forgets the block, whose memory its source is about to reuse.
+func (r *Row) LeaveBlock() {
+	r.block = nil
+	r.blockTable = nil
+	r.end = 0
+}
 
 // load sets the row's clustering key and cells from its block, if it is in one.
 func (r *Row) load() {
 	if r.block != nil && r.loaded != r.index {
 		x := r.single.Load(r.block, r.index)
-		r.clustering, r.cells, r.scratch = x.Key, x.Cells, r.scratch[:0]
-		r.loaded, r.taken = r.index, r.takenBefore+r.index+1
+		r.clustering = x.Key
+		r.cells = x.Cells
+		r.scratch = r.scratch[:0]
+		r.loaded = r.index
+		r.taken = r.takenBefore + r.index + 1
 	}
 }

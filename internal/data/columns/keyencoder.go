@@ -1,23 +1,21 @@
-package ebb
+package columns
 
 import (
 	"bytes"
 	"encoding/binary"
 
+	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/internal/data/batch"
 	"github.com/ebbdb/ebb/internal/data/catalog"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/schema"
 )
 
-// MaxKeySize is 65,535, the most bytes in a serialized partition key, or in a row's clustering values.
-const MaxKeySize = batch.MaxKeySize
-
 // keyEncoder finds the key, or the range of keys, that some values give.
 type keyEncoder struct {
 	table  *catalog.Table
 	fields []*catalog.Field // of each value
-	// One more than the index of the value for each key column, and for each bound.
+	// For each key column and each bound, these hold one more than the index of its value, or 0 if it has none.
 	slots        [schema.MaxKeyColumns]int32
 	lower, upper int32
 	others       int // how many values are of no key column
@@ -31,17 +29,20 @@ type keyEncoder struct {
 
 // bind matches values with the columns of t.
 func (e *keyEncoder) bind(t *catalog.Table, values []Value) error {
-	e.table, e.fields, e.scratch = t, e.fields[:0], e.scratch[:0]
+	e.table = t
+	e.fields = e.fields[:0]
+	e.scratch = e.scratch[:0]
 	e.lower, e.upper, e.others = 0, 0, 0
 	clear(e.slots[:t.PartitionSize+t.ClusteringSize])
 	for i := range values {
 		v := &values[i]
-		f, err := v.handle().field(t)
+		f, err := v.handle().Field(t)
 		if err != nil {
 			return err
 		}
-		if e.fields = append(e.fields, f); v.isUnusable() {
-			return invalid("column %q: %s", f.Name, string(v.bytes()))
+		e.fields = append(e.fields, f)
+		if v.payload.isUnusable() {
+			return fault.Invalid("column %q: %s", f.Name, string(v.payload.bytes()))
 		}
 		if !f.Role.IsKey() {
 			e.others++
@@ -52,24 +53,24 @@ func (e *keyEncoder) bind(t *catalog.Table, values []Value) error {
 			return err
 		}
 		if *slot != 0 {
-			return invalid("column %q is given twice, or with a second bound on one side", f.Name)
+			return fault.Invalid("column %q is given twice, or with a second bound on one side", f.Name)
 		}
 		*slot = int32(i + 1)
 	}
 	return nil
 }
 
-func (e *keyEncoder) slotOf(f *catalog.Field, op op) (*int32, error) {
+func (e *keyEncoder) slotOf(f *catalog.Field, op Op) (*int32, error) {
 	switch {
-	case op == opIs && f.Role == schema.PartitionKey:
+	case op == OpIs && f.Role == schema.PartitionKey:
 		return &e.slots[f.Index], nil
-	case op == opIs:
+	case op == OpIs:
 		return &e.slots[e.table.PartitionSize+f.Index], nil
-	case op > opAtMost:
-		return nil, invalid("column %q is a part of the key, so it needs a whole value and cannot be null", f.Name)
+	case op > OpAtMost:
+		return nil, fault.Invalid("column %q is a part of the key, so it needs a whole value and cannot be null", f.Name)
 	case f.Role == schema.PartitionKey:
-		return nil, invalid("column %q is a part of the partition key, which has no order to take a range of", f.Name)
-	case op == opAbove || op == opAtLeast:
+		return nil, fault.Invalid("column %q is a part of the partition key, which has no order to take a range of", f.Name)
+	case op == OpAbove || op == OpAtLeast:
 		return &e.lower, nil
 	}
 	return &e.upper, nil
@@ -80,9 +81,9 @@ func (e *keyEncoder) serialized(f *catalog.Field, v *Value) ([]byte, error) {
 	var b []byte
 	h := v.use.h
 	if h.size == 0 {
-		b = v.bytes()
+		b = v.payload.bytes()
 	} else {
-		e.scratch = v.appendTo(e.scratch, h.size)
+		e.scratch = v.payload.appendTo(e.scratch, h.size)
 		b = e.scratch[len(e.scratch)-h.size:]
 	}
 	if h.trusted {
@@ -118,18 +119,19 @@ func (e *keyEncoder) hasPartition() bool {
 
 // encodePartition sets e.partition to the key as Cassandra serializes it.
 func (e *keyEncoder) encodePartition(values []Value) error {
-	key, size := e.partition[:0], e.table.PartitionSize
+	key := e.partition[:0]
+	size := e.table.PartitionSize
 	for i, slot := range e.slots[:size] {
 		f := &e.table.Fields[i]
 		if slot == 0 {
-			return invalid("the partition key column %q of table %s has no value", f.Name, e.table)
+			return fault.Invalid("the partition key column %q of table %s has no value", f.Name, e.table)
 		}
 		b, err := e.serialized(f, &values[slot-1])
 		if err != nil {
 			return err
 		}
-		if len(b) > MaxKeySize {
-			return tooLarge("the partition key", len(b), MaxKeySize)
+		if len(b) > batch.MaxKeySize {
+			return fault.TooLarge("the partition key", len(b), batch.MaxKeySize)
 		}
 		if size == 1 {
 			key = append(key, b...)
@@ -137,18 +139,22 @@ func (e *keyEncoder) encodePartition(values []Value) error {
 			key = append(append(binary.BigEndian.AppendUint16(key, uint16(len(b))), b...), 0)
 		}
 	}
-	if e.partition = key; len(key) > MaxKeySize {
-		return tooLarge("the partition key", len(key), MaxKeySize)
-	} else if len(key) == 0 {
-		return invalid("the partition key cannot be empty")
+	e.partition = key
+	if len(key) > batch.MaxKeySize {
+		return fault.TooLarge("the partition key", len(key), batch.MaxKeySize)
+	}
+	if len(key) == 0 {
+		return fault.Invalid("the partition key cannot be empty")
 	}
 	return nil
 }
 
 // encodePrefix sets e.start to the encoding of the leading clustering columns that have values.
 func (e *keyEncoder) encodePrefix(values []Value) (err error) {
-	t, size := e.table, 0
-	e.start, e.prefix = e.start[:0], 0
+	t := e.table
+	size := 0
+	e.start = e.start[:0]
+	e.prefix = 0
 	for i, slot := range e.slots[t.PartitionSize:][:t.ClusteringSize] {
 		if slot == 0 {
 			continue
@@ -170,7 +176,7 @@ func (e *keyEncoder) nextClustering() *catalog.Field {
 }
 
 func (e *keyEncoder) errGap(f *catalog.Field) error {
-	return invalid("the clustering column %q can be given only if %q, which comes before it, has a value",
+	return fault.Invalid("the clustering column %q can be given only if %q, which comes before it, has a value",
 		f.Name, e.nextClustering().Name)
 }
 
@@ -181,11 +187,12 @@ func (e *keyEncoder) appendOrdered(dst []byte, values []Value, slot int32, size 
 	if err != nil {
 		return nil, err
 	}
-	if *size += len(b); *size > MaxKeySize {
-		return nil, tooLarge("the clustering key", *size, MaxKeySize)
+	*size += len(b)
+	if *size > batch.MaxKeySize {
+		return nil, fault.TooLarge("the clustering key", *size, batch.MaxKeySize)
 	}
 	if v := values[slot-1]; f.Integer && v.use.h.size > 0 {
-		return f.AppendOrderedInteger(dst, v.lo), nil
+		return f.AppendOrderedInteger(dst, v.payload.lo), nil
 	}
 	return f.Type.AppendOrdered(dst, b, f.Desc), nil
 }
@@ -203,16 +210,20 @@ func (e *keyEncoder) slice(values []Value) (err error) {
 		if slot == 0 {
 			continue
 		}
-		f, op := e.fields[slot-1], values[slot-1].op()
+		f := e.fields[slot-1]
+		op := values[slot-1].op()
 		if f.Index < e.prefix {
-			return invalid("column %q has both a value and a bound", f.Name)
-		} else if f.Index > e.prefix {
+			return fault.Invalid("column %q has both a value and a bound", f.Name)
+		}
+		if f.Index > e.prefix {
 			return e.errGap(f)
 		}
 		// A start that excludes its value lies past it, and so does an end that includes it.
-		bound, past := &e.end, op == opAtLeast || op == opAtMost
+		bound := &e.end
+		past := op == OpAtLeast || op == OpAtMost
 		if (slot == e.lower) != f.Desc {
-			bound, past = &e.start, !past
+			bound = &e.start
+			past = !past
 		}
 		if *bound, err = e.appendOrdered((*bound)[:prefix], values, slot, new(int)); err != nil {
 			return err
@@ -226,11 +237,28 @@ func (e *keyEncoder) slice(values []Value) (err error) {
 
 func (e *keyEncoder) emptySlice() bool { return bytes.Compare(e.start, e.end) >= 0 }
 
+// encodeKey encodes the values of a query: the clustering prefix, and the partition key if they have any of it.
+func (e *keyEncoder) encodeKey(t *catalog.Table, values []Value) error {
+	if err := e.bind(t, values); err != nil {
+		return err
+	}
+	if err := e.keyOnly(); err != nil {
+		return err
+	}
+	e.partition = e.partition[:0]
+	if e.hasPartition() {
+		if err := e.encodePartition(values); err != nil {
+			return err
+		}
+	}
+	return e.encodePrefix(values)
+}
+
 // keyOnly refuses values that are of no key column.
 func (e *keyEncoder) keyOnly() error {
 	for i := 0; e.others > 0 && i < len(e.fields); i++ {
 		if f := e.fields[i]; !f.Role.IsKey() {
-			return invalid("rows are selected by their key, and column %q is no part of it", f.Name)
+			return fault.Invalid("rows are selected by their key, and column %q is no part of it", f.Name)
 		}
 	}
 	return nil

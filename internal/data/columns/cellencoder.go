@@ -1,4 +1,4 @@
-package ebb
+package columns
 
 import (
 	"encoding/binary"
@@ -6,7 +6,9 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/internal/base/wire"
+	"github.com/ebbdb/ebb/internal/data/batch"
 	"github.com/ebbdb/ebb/internal/data/catalog"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/schema"
@@ -29,7 +31,8 @@ func inColumn(f *catalog.Field, err error) error { return fmt.Errorf("column %q:
 type cellEncoder struct {
 	keyEncoder
 	row, head row.Row
-	db        *DB
+	paths     []byte // the storage of their cells' paths
+	clock     Clock
 
 	// The batch is stamped no earlier than listTime, so that the next one's elements come later.
 	listTime  int64
@@ -40,16 +43,21 @@ type cellEncoder struct {
 func (e *cellEncoder) collect(values []Value, deleting bool) error {
 	e.row.Reset()
 	e.head.Reset()
+	e.paths = e.paths[:0]
 	for i, f := range e.fields {
 		if f.Role.IsKey() {
 			continue
 		}
-		v, r := &values[i], &e.row
+		v := &values[i]
+		r := &e.row
 		if f.Role == schema.Static {
 			r = &e.head
 		}
-		if deleting && v.op() != opNull && v.op() != opRemove {
-			return invalid("a delete takes column %q only as Null, or to remove elements", f.Name)
+		if deleting && v.op() != OpNull && v.op() != OpRemove {
+			return fault.Invalid("a delete takes column %q only as Null, or to remove elements", f.Name)
+		}
+		if err := checkSize(f, v); err != nil {
+			return err
 		}
 		if err := e.add(r, f, v, deleting); err != nil {
 			return err
@@ -61,28 +69,52 @@ func (e *cellEncoder) collect(values []Value, deleting bool) error {
 	return e.arrange(&e.head)
 }
 
+// checkSize refuses a value that no batch could hold, before any of it is copied. The cells of a
+// collection may be smaller than its serialized form, but not four times so.
+func checkSize(f *catalog.Field, v *Value) error {
+	limit := uint64(batch.MaxSize)
+	if f.MultiCell {
+		limit *= 4
+	}
+	if v.use.h.size == 0 && v.payload.lo > limit {
+		return fault.TooLarge("the batch", int(v.payload.lo), batch.MaxSize)
+	}
+	return nil
+}
+
+// maxKeptCells is the most cells whose storage is worth keeping for the next write.
+const maxKeptCells = 8 << 10
+
+// shrink lets go of the cells of a large write.
+func (e *cellEncoder) shrink() {
+	if cap(e.row.Cells)+cap(e.head.Cells) > maxKeptCells {
+		e.row.Cells, e.head.Cells = nil, nil
+		e.paths = nil
+	}
+}
+
 func (e *cellEncoder) add(r *row.Row, f *catalog.Field, v *Value, deleting bool) error {
 	switch {
-	case v.op() == opIs && !f.MultiCell:
+	case v.op() == OpIs && !f.MultiCell:
 		value, err := e.serialized(f, v)
 		r.Cells = append(r.Cells, row.Cell{Stamp: relativeLive, Column: f.ID, Value: value})
 		return err
-	case v.op() == opNull && (deleting || !f.MultiCell):
+	case v.op() == OpNull && (deleting || !f.MultiCell):
 		r.Cells = append(r.Cells, row.Cell{Stamp: relativeTombstone, Column: f.ID})
 		return nil
-	case v.op() > opIs && v.op() <= opAtMost:
-		return invalid("only a clustering column can have a bound, and %q is none", f.Name)
+	case v.op() > OpIs && v.op() <= OpAtMost:
+		return fault.Invalid("only a clustering column can have a bound, and %q is none", f.Name)
 	case !f.MultiCell:
-		return invalid("column %q is %s, which is written only as a whole", f.Name, f.Type)
-	case v.op() == opPut || v.op() == opRemove:
+		return fault.Invalid("column %q is %s, which is written only as a whole", f.Name, f.Type)
+	case v.op() == OpPut || v.op() == OpRemove:
 		return e.addByKey(r, f, v)
-	case v.op() == opPrepend && f.Type.Kind != schema.List:
-		return invalid("column %q is no list, so nothing can be prepended", f.Name)
+	case v.op() == OpPrepend && f.Type.Kind != schema.List:
+		return fault.Invalid("column %q is no list, so nothing can be prepended", f.Name)
 	}
-	if v.op() == opIs || v.op() == opNull {
+	if v.op() == OpIs || v.op() == OpNull {
 		r.Cells = append(r.Cells, row.Cell{Stamp: relativeOverwrite, Column: f.ID})
 	}
-	if v.op() == opNull {
+	if v.op() == OpNull {
 		return nil
 	}
 	return e.addElements(r, f, v)
@@ -98,37 +130,57 @@ func (e *cellEncoder) addElements(r *row.Row, f *catalog.Field, v *Value) error 
 	if err != nil {
 		return inColumn(f, err)
 	}
-	if v.op() == opPrepend {
+	if v.op() == OpPrepend {
 		slices.Reverse(parts)
 	}
-	r.Cells = slices.Grow(r.Cells, len(parts)/len(f.Type.Elems))
+	cells := len(parts)
+	if f.Type.Kind == schema.Map {
+		cells /= 2
+	}
+	r.Cells = slices.Grow(r.Cells, cells)
 	for i := 0; i < len(parts); i++ {
 		cell := row.Cell{Stamp: relativeLive, Column: f.ID, Value: parts[i]}
 		switch f.Type.Kind {
 		case schema.List:
-			cell.Path = e.listPath(v.op() == opPrepend)
+			cell.Path = e.listPath(v.op() == OpPrepend)
 		case schema.Set:
-			cell.Path, cell.Value = f.Type.Elems[0].AppendOrdered(nil, parts[i], false), nil
+			cell.Path = e.keyPath(f, parts[i])
+			cell.Value = nil
 		case schema.Map:
-			cell.Path, cell.Value = f.Type.Elems[0].AppendOrdered(nil, parts[i], false), parts[i+1]
+			cell.Path = e.keyPath(f, parts[i])
+			cell.Value = parts[i+1]
 			i++
 		default:
-			if cell.Path = binary.BigEndian.AppendUint16(nil, uint16(i)); cell.Value == nil {
+			if cell.Value == nil {
 				continue
 			}
+			cell.Path = binary.BigEndian.AppendUint16(nil, uint16(i))
 		}
 		r.Cells = append(r.Cells, cell)
 	}
 	return nil
 }
 
+// keyPath returns the path of an element of a set, or of a key of a map.
+func (e *cellEncoder) keyPath(f *catalog.Field, key []byte) []byte {
+	start := len(e.paths)
+	e.paths = f.Type.Elems[0].AppendOrdered(e.paths, key, false)
+	return slices.Clip(e.paths[start:])
+}
+
+// countElement numbers one more element of a list. The first of a batch fixes the time of all.
+func (e *cellEncoder) countElement() {
+	if e.listCount == 0 {
+		e.listTime = e.clock.NextTimestamp()
+	}
+	e.listCount++
+}
+
 // listPath returns a path that sorts after, or before, those of all earlier elements.
 func (e *cellEncoder) listPath(before bool) []byte {
-	if e.listCount++; e.listCount == 1 {
-		wall, _ := e.db.clock.Read()
-		e.listTime = max(wall.UnixMicro(), e.db.pipeline.Floor()+1)
-	}
-	when, count := uint64(e.listTime)|1<<63, e.listCount
+	e.countElement()
+	when := uint64(e.listTime) | 1<<63
+	count := e.listCount
 	if before {
 		when, count = ^when, ^count
 	}
@@ -138,12 +190,13 @@ func (e *cellEncoder) listPath(before bool) []byte {
 
 // addByKey adds the cells that write or delete single elements.
 func (e *cellEncoder) addByKey(r *row.Row, f *catalog.Field, v *Value) error {
-	for in := wire.NewReader(v.bytes()); in.Len() > 0; {
+	for in := wire.NewReader(v.payload.bytes()); in.Len() > 0; {
 		path, valueType, err := elementPath(f, in.Bytes())
 		cell := row.Cell{Stamp: relativeTombstone, Column: f.ID, Path: path}
-		if v.op() == opPut {
+		if v.op() == OpPut {
 			value := in.Bytes()
-			if cell.Stamp = relativeLive; err == nil && valueType != nil {
+			cell.Stamp = relativeLive
+			if err == nil && valueType != nil {
 				cell.Value, err = normalize(f, valueType, value)
 			}
 		}
@@ -164,7 +217,7 @@ func elementPath(f *catalog.Field, key []byte) ([]byte, *schema.Type, error) {
 	case kind == schema.UDT && len(key) == 2 && int(binary.BigEndian.Uint16(key)) < len(elems):
 		return key, &elems[binary.BigEndian.Uint16(key)], nil
 	case kind == schema.List || kind == schema.UDT:
-		return nil, nil, invalid("column %q can have no element with the key %x", f.Name, key)
+		return nil, nil, fault.Invalid("column %q can have no element with the key %x", f.Name, key)
 	}
 	key, err := normalize(f, &elems[0], key)
 	if err != nil {
@@ -193,7 +246,7 @@ func (e *cellEncoder) arrange(r *row.Row) error {
 		if last.Order(&c) != 0 {
 			kept = append(kept, c)
 		} else if f := e.fieldByID(c.Column); !f.MultiCell {
-			return invalid("column %q is given twice", f.Name)
+			return fault.Invalid("column %q is given twice", f.Name)
 		} else if c.Beats(last) {
 			*last = c
 		}

@@ -1,0 +1,306 @@
+package columns
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/ebbdb/ebb/internal/base/fault"
+	"github.com/ebbdb/ebb/internal/data/catalog"
+	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/schema"
+)
+
+// Witness is told when a row is read through a handle that does not suit it. Such a read gives a
+// zero, which a read-modify-write must not go on to write back.
+type Witness interface {
+	Misread(err error)
+}
+
+// Row gives the values of a stored row by column. In a nil or zero Row all are null.
+type Row struct {
+	blockRow
+	table   *catalog.Table
+	now     int64
+	err     error
+	witness Witness // may be nil
+
+	key            row.Key
+	clustering     []byte
+	cells, statics []row.Cell
+	taken          int
+
+	scratch []byte  // the values that had to be decoded
+	own     row.Row // the storage of a copy
+	bytes   []byte
+}
+
+// Start makes r ready for the rows of a table, as they are at the second now.
+func (r *Row) Start(table *catalog.Table, now int64, witness Witness) {
+	r.Clear()
+	r.table = table
+	r.now = now
+	r.witness = witness
+}
+
+// Clear makes all the values of r null.
+func (r *Row) Clear() {
+	r.LeaveBlock()
+	r.table = nil
+	r.err = nil
+	r.witness = nil
+	r.scratch = r.scratch[:0]
+}
+
+// Set points r at a stored row, and at the static cells in head. Either may be nil. taken is how many
+// rows of the partition have been given, with this one.
+func (r *Row) Set(key row.Key, head, stored *row.Row, taken int) {
+	r.key = key
+	r.taken = taken
+	r.scratch = r.scratch[:0]
+	r.statics, r.clustering, r.cells = nil, nil, nil
+	if head != nil {
+		r.statics = head.Cells
+	}
+	if stored != nil {
+		r.clustering = stored.Key
+		r.cells = stored.Cells
+	}
+}
+
+// Copy sets r to a copy of src that borrows nothing.
+func (r *Row) Copy(src *Row) {
+	src.load()
+	r.table = src.table
+	r.now = src.now
+	r.taken = src.taken
+	r.witness = src.witness
+	r.own.Key = src.clustering
+	r.own.Cells = append(append(r.own.Cells[:0], src.cells...), src.statics...)
+	r.bytes = r.own.Own(append(r.bytes[:0], src.key.Bytes...))
+	r.key = row.Key{Token: src.key.Token, Bytes: slices.Clip(r.bytes[:len(src.key.Bytes)])}
+	r.clustering = r.own.Key
+	r.cells = r.own.Cells[:len(src.cells)]
+	r.statics = r.own.Cells[len(src.cells):]
+}
+
+// Err returns the first read that went wrong.
+func (r *Row) Err() error { return r.err }
+
+// Token returns the token of the row's partition.
+func (r *Row) Token() int64 { return r.key.Token }
+
+// Position returns the encoded [Position] just after the row.
+func (r *Row) Position() []byte {
+	if r.table == nil {
+		return nil
+	}
+	r.load()
+	p := Position{Table: r.table.ID, Taken: r.taken, Partition: r.key.Bytes, Clustering: r.clustering}
+	return p.encode()
+}
+
+// field returns the column that h names, or nil.
+func (r *Row) field(h *Handle) *catalog.Field {
+	if r == nil || r.table == nil {
+		return nil
+	}
+	r.load()
+	f, err := h.Field(r.table)
+	if err != nil {
+		r.fail(err)
+	}
+	return f
+}
+
+// fail records a read that could not give the right value.
+func (r *Row) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+	if r.witness != nil {
+		r.witness.Misread(err)
+	}
+}
+
+// Value returns a column's serialized value, or nil if it is null.
+func (r *Row) Value(h *Handle) []byte {
+	var f *catalog.Field
+	if r != nil {
+		f = h.cached(r.table)
+	}
+	if f == nil {
+		if f = r.field(h); f == nil {
+			return nil
+		}
+	}
+	if f.Role == schema.PartitionKey {
+		return r.partitionValue(f)
+	}
+	if r.block != nil {
+		if v := r.vectors[f.Position]; v != nil {
+			return NotNull(v.At(r.index, &r.bufs[f.Position]))
+		}
+		r.load()
+	}
+	// If the row has every column, the cell is at the column's index and needs no search.
+	if f.Index < len(r.cells) && !f.MultiCell {
+		if c := &r.cells[f.Index]; c.Column == f.ID && c.Value != nil && c.LiveAt(r.now) {
+			return c.Value
+		}
+	}
+	switch {
+	case f.Role == schema.Clustering:
+		return r.clusteringValue(f)
+	case f.MultiCell:
+		return r.collection(f)
+	}
+	if cells := r.cellsOf(f); len(cells) > 0 && cells[0].LiveAt(r.now) {
+		return NotNull(cells[0].Value)
+	}
+	return nil
+}
+
+// NotNull returns a value that is empty, and not null, in place of nil.
+func NotNull(value []byte) []byte {
+	if value == nil {
+		return []byte{}
+	}
+	return value
+}
+
+// cellsOf returns the cells of a column, dead or alive.
+func (r *Row) cellsOf(f *catalog.Field) []row.Cell {
+	cells := r.cells
+	if f.Role == schema.Static {
+		cells = r.statics
+	}
+	cells = cells[sort.Search(len(cells), func(i int) bool { return cells[i].Column >= f.ID }):]
+	return cells[:sort.Search(len(cells), func(i int) bool { return cells[i].Column > f.ID })]
+}
+
+func (r *Row) partitionValue(f *catalog.Field) []byte {
+	key := r.key.Bytes
+	if r.table.PartitionSize == 1 {
+		return key
+	}
+	for i := 0; len(key) >= 2; i++ {
+		end := 2 + int(binary.BigEndian.Uint16(key))
+		if end >= len(key) {
+			break
+		}
+		if i == f.Index {
+			return key[2:end:end]
+		}
+		key = key[end+1:]
+	}
+	return nil
+}
+
+func (r *Row) clusteringValue(f *catalog.Field) []byte {
+	key := r.clustering
+	if r.table.ClusteringSize == 1 && f.Integer && len(key) == 1+8 {
+		r.scratch = binary.BigEndian.AppendUint64(r.scratch, binary.BigEndian.Uint64(key[1:])^uint64(f.OrderFlip))
+		return r.scratch[len(r.scratch)-8:]
+	}
+	var value []byte
+	for i := 0; i <= f.Index && len(r.clustering) > 0; i++ {
+		c := &r.table.Fields[r.table.PartitionSize+i]
+		value, key = r.decodeOrdered(&c.Type, key, c.Desc)
+	}
+	return value
+}
+
+// decodeOrdered decodes one value into r.scratch.
+func (r *Row) decodeOrdered(t *schema.Type, encoded []byte, desc bool) (value, rest []byte) {
+	start := len(r.scratch)
+	scratch, rest, err := t.DecodeOrdered(r.scratch, encoded, desc)
+	if err != nil {
+		r.fail(fmt.Errorf("%w: a key in table %s: %v", fault.ErrCorrupt, r.table, err)) //nolint:errorlint // It is not the caller's mistake.
+		return nil, nil
+	}
+	r.scratch = scratch
+	return NotNull(scratch[start:len(scratch):len(scratch)]), rest
+}
+
+// Stamp returns the stamp of a column's newest live cell.
+func (r *Row) Stamp(h *Handle) (newest row.Stamp) {
+	if f := r.field(h); f != nil {
+		for _, c := range r.cellsOf(f) {
+			if c.LiveAt(r.now) {
+				newest = row.Max(newest, c.Stamp)
+			}
+		}
+	}
+	return newest
+}
+
+// Remaining returns how long a cell has to live, or 0 if it does not expire.
+func (r *Row) Remaining(s row.Stamp) time.Duration {
+	if s.TTL == 0 {
+		return 0
+	}
+	return time.Duration(s.Expiry-r.now) * time.Second
+}
+
+// Element is one cell of a collection or user-defined type that is not frozen.
+type Element struct {
+	Key       []byte
+	Value     []byte
+	WriteTime int64
+	TTL       time.Duration
+}
+
+// Elements returns the live elements of a column, in order.
+func (r *Row) Elements(h *Handle) []Element {
+	if f := r.field(h); f != nil && f.MultiCell {
+		return r.elementsOf(f)
+	}
+	return nil
+}
+
+func (r *Row) elementsOf(f *catalog.Field) (elements []Element) {
+	for _, c := range r.cellsOf(f) {
+		if !c.LiveAt(r.now) {
+			continue
+		}
+		e := Element{Key: c.Path, Value: NotNull(c.Value), WriteTime: c.Timestamp, TTL: r.Remaining(c.Stamp)}
+		if f.Type.Kind == schema.Set || f.Type.Kind == schema.Map {
+			e.Key, _ = r.decodeOrdered(&f.Type.Elems[0], c.Path, false)
+		}
+		if elements == nil {
+			elements = make([]Element, 0, len(r.cellsOf(f)))
+		}
+		elements = append(elements, e)
+	}
+	return elements
+}
+
+// collection serializes the live cells of a column as one value.
+func (r *Row) collection(f *catalog.Field) []byte {
+	elements := r.elementsOf(f)
+	if len(elements) == 0 {
+		return nil
+	}
+	var parts [][]byte
+	if f.Type.Kind == schema.UDT {
+		parts = make([][]byte, len(f.Type.Elems))
+	} else {
+		parts = make([][]byte, 0, len(elements)*len(f.Type.Elems))
+	}
+	for _, e := range elements {
+		switch kind := f.Type.Kind; {
+		case kind == schema.List:
+			parts = append(parts, e.Value)
+		case kind == schema.Set:
+			parts = append(parts, e.Key)
+		case kind == schema.Map:
+			parts = append(parts, e.Key, e.Value)
+		case len(e.Key) == 2 && int(binary.BigEndian.Uint16(e.Key)) < len(parts):
+			parts[binary.BigEndian.Uint16(e.Key)] = e.Value
+		}
+	}
+	return f.Type.Join(nil, parts)
+}

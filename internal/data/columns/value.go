@@ -1,0 +1,129 @@
+package columns
+
+import (
+	"encoding/binary"
+	"fmt"
+	"unsafe"
+)
+
+// Value is a column with a value, a bound or a change. It borrows the bytes that it was made from.
+type Value struct {
+	use     *use
+	payload Payload
+}
+
+// use is a column and what is done with it. With both behind one pointer, a Value is small enough to
+// travel in registers.
+type use struct {
+	h  *Handle
+	op Op
+}
+
+// Op says what a Value does with its column.
+type Op uint8
+
+// The operations. The four bounds lie together.
+const (
+	OpIs Op = iota
+	OpAbove
+	OpAtLeast
+	OpBelow
+	OpAtMost
+	OpNull
+	OpAdd     // the payload is a collection of the column's type
+	OpPrepend // likewise
+	OpPut     // it is elements, each a key and a value, with their lengths
+	OpRemove  // it is keys, with their lengths
+	opCount
+)
+
+func (v Value) op() Op { return v.use.op }
+
+func (v Value) handle() *Handle {
+	if v.use == nil {
+		return nil
+	}
+	return v.use.h
+}
+
+// Payload is a serialized value. One of a fixed size is held in the words, so that it needs no
+// allocation: lo alone, or for a UUID, hi and then lo. Any other is lo bytes at ptr.
+type Payload struct {
+	ptr    *byte
+	lo, hi uint64
+}
+
+// Word returns the payload of a type of up to 8 bytes, which are the low ones of n.
+func Word(n uint64) Payload { return Payload{lo: n} }
+
+// TwoWords returns the payload of a type of 16 bytes.
+func TwoWords(hi, lo uint64) Payload { return Payload{hi: hi, lo: lo} }
+
+// Bytes returns the payload of a type whose size varies.
+func Bytes(b []byte) Payload { return Payload{ptr: unsafe.SliceData(b), lo: uint64(len(b))} }
+
+// String is Bytes for a string.
+func String(s string) Payload { return Payload{ptr: unsafe.StringData(s), lo: uint64(len(s))} }
+
+// Unusable returns a payload that holds the reason why a Go value has no serialized form.
+func Unusable(format string, args ...any) Payload {
+	p := String(fmt.Sprintf(format, args...))
+	p.hi = 1
+	return p
+}
+
+func (p Payload) isUnusable() bool { return p.ptr != nil && p.hi != 0 }
+
+func (p Payload) bytes() []byte { return unsafe.Slice(p.ptr, p.lo) }
+
+// appendTo appends the serialized value of a column whose values have the given fixed size, or 0.
+func (p Payload) appendTo(dst []byte, size int) []byte {
+	switch {
+	case size == 0:
+		return append(dst, p.bytes()...)
+	case size > 8:
+		return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, p.hi), p.lo)
+	}
+	return binary.BigEndian.AppendUint64(dst, p.lo<<((64-8*uint(size))&63))[:len(dst)+size]
+}
+
+// Parts gathers the elements of a collection, or the keys of some.
+type Parts struct {
+	parts  [][]byte
+	buffer []byte   // holds the parts of a fixed size
+	bad    *Payload // the first that cannot be serialized
+}
+
+// NewParts returns an empty Parts with room for n.
+func NewParts(n int) Parts { return Parts{parts: make([][]byte, 0, n)} }
+
+// Add adds an element, which it borrows.
+func (p *Parts) Add(v Value) {
+	switch {
+	case p.bad != nil:
+	case v.use == nil || v.payload.isUnusable():
+		p.bad = new(v.payload)
+	case v.use.h.size == 0:
+		p.parts = append(p.parts, NotNull(v.payload.bytes()))
+	default:
+		if p.buffer == nil {
+			// appendTo writes a whole word, however short the value.
+			p.buffer = make([]byte, 0, cap(p.parts)*v.use.h.size+8)
+		}
+		start := len(p.buffer)
+		p.buffer = v.payload.appendTo(p.buffer, v.use.h.size)
+		p.parts = append(p.parts, p.buffer[start:])
+	}
+}
+
+// Join makes one payload of the parts, or returns the first that is unusable.
+func (p *Parts) Join(combine func(dst []byte, parts [][]byte) []byte) Payload {
+	if p.bad != nil {
+		return *p.bad
+	}
+	size := 4
+	for _, part := range p.parts {
+		size += 4 + len(part)
+	}
+	return Bytes(combine(make([]byte, 0, size), p.parts))
+}
