@@ -26,7 +26,8 @@ func readChecksums(dir string) (map[string]string, error) {
 	}
 	sums := map[string]string{}
 	for i, line := range strings.Split(string(text), "\n") {
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		sum, name, ok := strings.Cut(line, " ")
@@ -38,19 +39,23 @@ func readChecksums(dir string) (map[string]string, error) {
 	return sums, nil
 }
 
-// pin returns the check to make before each start of the named executable, or
-// nil if nothing is pinned. A SecureConfig serves only once.
-func (c config) pin(name string) (*plugin.SecureConfig, error) {
+// checkPin returns why an executable may not be started, if checksums are pinned.
+func (c config) checkPin(path string) error {
 	if c.checksums == nil {
-		return nil, nil
+		return nil
 	}
-	text, ok := c.checksums[name]
+	text, ok := c.checksums[filepath.Base(path)]
 	if !ok {
-		return nil, errors.New("checksums are pinned, and it has none")
+		return errors.New("checksums are pinned, and it has none")
 	}
 	sum, err := hex.DecodeString(text)
 	if err != nil || len(sum) != sha256.Size {
-		return nil, fmt.Errorf("its pinned checksum %q is not a SHA-256 in hex", text)
+		return fmt.Errorf("its pinned checksum %q is not a SHA-256 in hex", text)
 	}
-	return &plugin.SecureConfig{Checksum: sum, Hash: sha256.New()}, nil
+	pin := plugin.SecureConfig{Checksum: sum, Hash: sha256.New()}
+	matches, err := pin.Check(path)
+	if err == nil && !matches {
+		return plugin.ErrChecksumsDoNotMatch
+	}
+	return err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
+	"github.com/hashicorp/go-plugin/runner"
 	"google.golang.org/grpc"
 
 	pb "github.com/ebbdb/ebb/plugins/internal/strategypb"
@@ -67,25 +68,25 @@ func startChild(ctx context.Context, p *process) (*child, error) {
 // run starts the process, calls ready and returns once life has ended and the
 // process is gone. It returns an error only in place of calling ready.
 func (c *child) run(life context.Context, p *process, ready func()) error {
-	pin, err := p.pin(p.name)
-	if err != nil {
+	if err := p.checkPin(p.path); err != nil {
 		return err
 	}
-	sockets, err := os.MkdirTemp("", "ebb")
-	if err != nil {
-		return err
-	}
-	removeSockets := func() { _ = os.RemoveAll(sockets) } // at worst litter in the temporary directory
+	var sockets string
+	removeSockets := func() { _ = os.RemoveAll(sockets) } // At worst it stays as litter in the temporary directory.
 	defer removeSockets()
-
 	cmd := exec.CommandContext(life, p.path)
-	cmd.Env = append(os.Environ(), plugin.EnvUnixSocketDir+"="+sockets)
 	release, err := tether(cmd)
 	if err != nil {
 		return err
 	}
 	defer release()
-	client := plugin.NewClient(clientConfig(cmd, pin, p))
+	config := clientConfig(p)
+	config.RunnerFunc = func(_ hclog.Logger, wanted *exec.Cmd, socketDir string) (runner.Runner, error) {
+		sockets = socketDir
+		cmd.Env = append(os.Environ(), wanted.Env...)
+		return newCommandRunner(cmd)
+	}
+	client := plugin.NewClient(config)
 	defer client.Kill()
 	defer c.kill()
 
@@ -100,15 +101,14 @@ func (c *child) run(life context.Context, p *process, ready func()) error {
 	return nil
 }
 
-func clientConfig(cmd *exec.Cmd, pin *plugin.SecureConfig, p *process) *plugin.ClientConfig {
+func clientConfig(p *process) *plugin.ClientConfig {
 	output := logWriter{p.log}
 	return &plugin.ClientConfig{
 		HandshakeConfig:  handshake,
 		Plugins:          plugin.PluginSet{serviceName: &service{}},
 		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
-		Cmd:              cmd,
+		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: socketParent()},
 		SkipHostEnv:      true,
-		SecureConfig:     pin,
 		Logger:           hclog.NewNullLogger(),
 		Stderr:           output,
 		SyncStdout:       output,
@@ -133,7 +133,8 @@ func (c *child) connect(ctx context.Context, client *plugin.Client) error {
 	if err != nil {
 		return err
 	}
-	if c.classes = response.GetClasses(); len(c.classes) == 0 {
+	c.classes = response.GetClasses()
+	if len(c.classes) == 0 {
 		return errors.New("it offers no class")
 	}
 	return nil

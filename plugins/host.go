@@ -29,6 +29,7 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb/compaction"
+	"github.com/ebbdb/ebb/internal/base/guard"
 )
 
 const (
@@ -74,6 +75,7 @@ func newConfig(options []Option) config {
 	if c.log == nil {
 		c.log = slog.New(slog.DiscardHandler)
 	}
+	c.log = new(guard.Guard).Logger(c.log) // It is called on goroutines that the program cannot recover.
 	if c.timeout <= 0 {
 		c.timeout = defaultTimeout
 	}
@@ -155,7 +157,8 @@ func (h *Host) register(p *process, classes []string) {
 			h.problems = append(h.problems, fmt.Errorf("plugin %s: class %q is already offered by %s", p.name, class, first.process.name))
 			continue
 		}
-		h.strategies[class], used = remote{process: p, class: class}, true
+		h.strategies[class] = remote{process: p, class: class}
+		used = true
 	}
 	if !used {
 		p.close()

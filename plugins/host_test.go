@@ -203,3 +203,29 @@ func TestNoChildOutlivesAKilledHost(t *testing.T) {
 		})
 	}
 }
+
+func TestPluginDependsOnNoneOfTheHostsSurroundings(t *testing.T) {
+	dir, link := directory(t, "ebb-plugin-probe"), filepath.Join(t.TempDir(), "current")
+	must(t, os.Symlink(dir, link))
+	long := filepath.Join(t.TempDir(), strings.Repeat("long", 40))
+	must(t, os.Mkdir(long, 0o700))
+	t.Setenv("TMPDIR", long)
+	input, typed, err := os.Pipe()
+	must(t, err)
+	defer input.Close()
+	defer typed.Close()
+	defer func(stdin *os.File) { os.Stdin = stdin }(os.Stdin)
+	os.Stdin = input
+
+	host := load(t, link)
+	must(t, errors.Join(host.Problems()...))
+	s := host.Strategies()["Probe"]
+	must(t, os.Remove(link))
+	if _, err := do(t, s, "panic"); err == nil {
+		t.Fatal("the plugin did not crash")
+	}
+	answer, err := s.Plan(t.Context(), compaction.View{Options: map[string]string{"do": "look around"}})
+	if want := "true " + filepath.Base(dir); err != nil || string(answer.State) != want {
+		t.Errorf("got %q, %v; want %q: no input, and the directory that was loaded", answer.State, err, want)
+	}
+}

@@ -58,6 +58,10 @@ func (probe) Plan(_ context.Context, view compaction.View) (compaction.Answer, e
 		panic("boom")
 	case "hang":
 		time.Sleep(time.Hour)
+	case "look around":
+		stdin, _ := os.Stdin.Stat()
+		null, _ := os.Stat(os.DevNull)
+		answer.State = fmt.Appendf(nil, "%v %s", os.SameFile(stdin, null), filepath.Base(filepath.Dir(os.Args[0])))
 	case "fail":
 		return answer, errors.New("sorry")
 	case "echo":

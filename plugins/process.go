@@ -32,11 +32,20 @@ type process struct {
 	lastErr error
 }
 
-func newProcess(path string, c config) *process {
-	// An absolute path is never looked up in $PATH, and survives a change of directory.
+// locate returns a path to an executable that is never looked up in $PATH, and that keeps its meaning if
+// the working directory changes or a symbolic link to the plugins' directory is pointed elsewhere.
+func locate(path string) string {
 	if abs, err := filepath.Abs(path); err == nil {
 		path = abs
 	}
+	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		return filepath.Join(dir, filepath.Base(path))
+	}
+	return path
+}
+
+func newProcess(path string, c config) *process {
+	path = locate(path)
 	p := &process{
 		config: c, path: path, name: filepath.Base(path),
 		backoff: backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, MaxInterval: time.Minute},
@@ -79,7 +88,8 @@ func (p *process) running(ctx context.Context) (*child, error) {
 // failed schedules the next start: at once after a first failure, and ever
 // later after each further one. The caller holds p.mu.
 func (p *process) failed(err error) {
-	p.lastErr, p.retryAt = err, time.Now().Add(p.pause)
+	p.lastErr = err
+	p.retryAt = time.Now().Add(p.pause)
 	p.pause = p.backoff.NextBackOff()
 }
 

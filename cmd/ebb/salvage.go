@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/ebbdb/ebb/internal/tools/inspect"
 	"github.com/ebbdb/ebb/vfs"
@@ -20,7 +21,7 @@ type salvageCommand struct {
 }
 
 func (c *salvageCommand) Run(ctx context.Context) error {
-	report, err := inspect.Salvage(ctx, vfs.OS(), c.Dir, c.Dest)
+	report, err := inspect.Salvage(ctx, vfs.OS(), followLinks(c.Dir), followLinks(c.Dest))
 	if err != nil {
 		return err
 	}
@@ -42,4 +43,20 @@ func (c *salvageCommand) Run(ctx context.Context) error {
 		return err
 	}
 	return errLosses
+}
+
+// followLinks resolves the symbolic links in as much of a path as exists. The salvage then keeps to one
+// place if a link is pointed elsewhere, and can tell a destination that lies within the database.
+func followLinks(path string) string {
+	if path == "" {
+		return path
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	path = filepath.Clean(path)
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(followLinks(parent), filepath.Base(path))
+	}
+	return path
 }

@@ -10,7 +10,9 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -39,6 +41,7 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
+	outliveTerminal()
 	config, err := c.config()
 	if err != nil {
 		return err
@@ -70,6 +73,12 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		group.Go(func() error { return server.Serve(ctx, db, listener, config) })
 		return group.Wait()
 	})
+}
+
+// outliveTerminal keeps the server running when its terminal, or the reader of its log, goes away.
+func outliveTerminal() {
+	signal.Ignore(syscall.SIGHUP) // Plugins inherit that.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 }
 
 func (c *serveCommand) config() (config server.Config, err error) {

@@ -46,6 +46,8 @@ func TestServe(t *testing.T) {
 	address, err := netip.ParseAddrPort(announced("listening on "))
 	ok(err)
 
+	ok(serve.Process.Signal(syscall.SIGHUP)) // as when its terminal closes
+
 	cluster := gocql.NewCluster("127.0.0.1")
 	cluster.Port = int(address.Port())
 	cluster.Authenticator = gocql.PasswordAuthenticator{Username: "ann", Password: "s3"}

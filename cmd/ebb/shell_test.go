@@ -112,6 +112,10 @@ func TestThePrompt(t *testing.T) {
 	d.say("", prompt)
 	answer("help ttl", "PURGE")
 
+	// A tab is text in a string, and anywhere in what the terminal marks as pasted.
+	answer("insert into notes (id, body) values (1, 'a\tb'); select body from notes where id = 1;", `a\tb`)
+	answer("\x1b[200~update notes set body = 'c\t\x01d' where id\t= 1; select id\tas\ti\t, body from notes where id = 1;\x1b[201~", `c\t\x01d`)
+
 	d.say("select * from notes;\r", more)
 	d.say("\r", more)
 	answer("q", "\n")

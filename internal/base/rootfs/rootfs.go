@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 
 	"github.com/ebbdb/ebb/internal/base/osfile"
 	"github.com/ebbdb/ebb/vfs"
@@ -85,13 +86,16 @@ func (f *FS) folder(dir string) (*os.Root, error) {
 	return folder, nil
 }
 
-// explain replaces a root's refusal of a symbolic link with what is wrong with its target, if anything.
+// explain replaces a root's refusal to open a folder with the system's own reason, if there is one.
 func explain(root *os.Root, name string, refusal error) error {
 	target, err := openFile(root, name, os.O_RDONLY)
 	if err != nil {
 		return err
 	}
-	_ = target.Close() // It was not written.
+	defer target.Close()
+	if info, err := target.Stat(); err == nil && !info.IsDir() {
+		return syscall.ENOTDIR
+	}
 	return refusal
 }
 

@@ -33,10 +33,18 @@ func openHistory(editor *liner.State, path string) history {
 		err = os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600)
 	}
 	for _, line := range lines {
-		editor.AppendHistory(display.Escape(line))
+		editor.AppendHistory(escapeAllButTabs(line))
 	}
 	h.check(err)
 	return h
+}
+
+func escapeAllButTabs(line string) string {
+	parts := strings.Split(line, "\t")
+	for i := range parts {
+		parts[i] = display.Escape(parts[i])
+	}
+	return strings.Join(parts, "\t")
 }
 
 // add appends to the file at once, so that shells can share it and a crash loses nothing.
@@ -45,7 +53,8 @@ func (h *history) add(statement string) {
 	if strings.Contains(entry, "\n") {
 		return // a line end within a string is more than the editor can hold
 	}
-	if h.editor.AppendHistory(entry); h.path == "" {
+	h.editor.AppendHistory(entry)
+	if h.path == "" {
 		return
 	}
 	file, err := os.OpenFile(h.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)

@@ -34,12 +34,19 @@ func (s *Shell) Interact(ctx context.Context, historyPath string) error {
 	_, release := signal.NotifyContext(ctx, os.Interrupt) // so that one between statements is harmless
 	defer release()
 
-	p := &prompt{Shell: s, editor: liner.NewLiner()}
-	defer p.editor.Close()
+	editor, closeEditor, err := newEditor()
+	if err != nil {
+		return err
+	}
+	defer closeEditor()
+	p := &prompt{Shell: s, editor: editor}
 	p.editor.SetCtrlCAborts(true)
 	p.editor.SetMultiLineMode(true)
 	p.editor.SetTabCompletionStyle(liner.TabPrints)
 	p.editor.SetWordCompleter(func(line string, cursor int) (string, []string, string) {
+		if head, tail, keep := keepTab(p.pending, line, cursor); keep {
+			return head, []string{"\t"}, tail
+		}
 		return complete(s.db.Schema(), s.session.Keyspace(), p.pending, line, cursor)
 	})
 	p.history = openHistory(p.editor, historyPath)
@@ -85,7 +92,7 @@ func (p *prompt) ask(ctx context.Context, label string) (string, error) {
 	}()
 	select {
 	case err := <-done:
-		return line, err
+		return withoutStandIns(line), err
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}
@@ -102,7 +109,8 @@ func (p *prompt) enter(ctx context.Context, line string) bool {
 			}
 			statement, rest = p.pending, ""
 		}
-		if p.pending = rest; cql.IsBlank(statement) {
+		p.pending = rest
+		if cql.IsBlank(statement) {
 			continue
 		}
 		statement = strings.TrimSpace(statement)
