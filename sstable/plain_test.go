@@ -3,8 +3,10 @@ package sstable_test
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"maps"
 	"math"
@@ -337,6 +339,24 @@ func TestDamageAnywhereIsFoundAndNeverGivesAWrongEntry(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAFileFromALaterReleaseIsUnsupported(t *testing.T) {
+	sound := vfs.NewMem()
+	must(t, write(&sstable.Options{FS: sound}, nil))
+	// Every version keeps the footer of docs/formats/sstable.md.
+	footer := make([]byte, 12)
+	footer = append(footer, "\xff\x00\x00\x00EBBT"...)
+	footer = binary.LittleEndian.AppendUint32(footer, crc32.Checksum(footer, crc32.MakeTable(crc32.Castagnoli)))
+	opts := &sstable.Options{FS: damaged(t, sound, func(f vfs.File) error {
+		_, err := f.WriteAt(footer, sound.Used())
+		return err
+	})}
+	_, err := sstable.Open(t.Context(), path, opts)
+	wantError(t, err, errors.ErrUnsupported)
+	opts.SkipDamage = func(_, _ *sstable.Entry, _ error) {}
+	_, err = sstable.Open(t.Context(), path, opts)
+	wantError(t, err, errors.ErrUnsupported)
 }
 
 func TestSkipDamageSaysWhichKeysAreLost(t *testing.T) {
