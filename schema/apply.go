@@ -16,7 +16,7 @@ type Env struct {
 	Now int64
 	// Datacenters are those that a replication_factor expands to; by default, datacenter1.
 	Datacenters []string
-	// CheckCompaction and CheckCompression, if not nil, vet those options when a change gives
+	// CheckCompaction and CheckCompression, if not nil, check those options when a change gives
 	// them a new value.
 	CheckCompaction  func(Compaction) error
 	CheckCompression func(Compression) error
@@ -84,7 +84,8 @@ func (e *editor) editTable(keyspace, name string, ifExists bool, edit func(*Tabl
 		return unless(ifExists, noTable(keyspace, name))
 	}
 	t := *old
-	t.Columns, t.Dropped = slices.Clone(t.Columns), slices.Clone(t.Dropped)
+	t.Columns = slices.Clone(t.Columns)
+	t.Dropped = slices.Clone(t.Dropped)
 	if err := edit(&t); err != nil || reflect.DeepEqual(&t, old) {
 		return err
 	}

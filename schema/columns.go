@@ -2,8 +2,8 @@ package schema
 
 import "slices"
 
-// AddColumns adds static or regular columns to a table. The name of a dropped column may return
-// with its old role and a type that could read its values; its old data never does.
+// AddColumns adds static or regular columns to a table. A dropped column's name can be used again,
+// with its old role and a type that could read its old values. Those values stay deleted.
 type AddColumns struct {
 	Keyspace, Table string
 	Columns         []Column
@@ -25,7 +25,7 @@ func (c AddColumns) apply(e *editor) error {
 			if err := t.add(e.Keyspace(c.Keyspace), col); err != nil {
 				return err
 			}
-			if err := t.checkReturn(t.Column(col.Name)); err != nil {
+			if err := t.checkReAdd(t.Column(col.Name)); err != nil {
 				return err
 			}
 		}
@@ -33,8 +33,8 @@ func (c AddColumns) apply(e *editor) error {
 	})
 }
 
-// checkReturn checks a new column against the last dropped one of its name.
-func (t *Table) checkReturn(c *Column) error {
+// checkReAdd checks a new column against the last dropped one of its name.
+func (t *Table) checkReAdd(c *Column) error {
 	for _, d := range slices.Backward(t.Dropped) {
 		if d.Name != c.Name {
 			continue
@@ -48,7 +48,7 @@ func (t *Table) checkReturn(c *Column) error {
 	return nil
 }
 
-// wider has, per kind, the others whose serialized values it reads.
+// wider lists, for each kind, the other kinds whose serialized values are also valid for it.
 var wider = map[Kind][]Kind{
 	Text: {ASCII}, UUID: {TimeUUID}, Varint: {Int, Bigint}, Bigint: {Timestamp}, Timestamp: {Bigint},
 }

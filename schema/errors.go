@@ -35,7 +35,7 @@ func (e *ExistsError) Error() string {
 // Unwrap returns ErrExists and ErrInvalid.
 func (e *ExistsError) Unwrap() []error { return []error{ErrExists, ErrInvalid} }
 
-// refusal classes an error without changing its message.
+// refusal makes an error match ErrInvalid and one more sentinel, its class, and keeps its message.
 type refusal struct {
 	class, cause error
 }

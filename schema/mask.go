@@ -40,12 +40,14 @@ func (f MaskFunc) Params(t Type, n int) ([]Type, error) {
 	switch f {
 	case MaskNull, MaskDefault:
 	case MaskReplace:
-		params, least = []Type{t}, 1
+		params = []Type{t}
+		least = 1
 	case MaskInner, MaskOuter:
 		if t.Kind != Text && t.Kind != ASCII {
 			return nil, invalidf("%s masks text and ascii, not %s", f, t)
 		}
-		params, least = []Type{{Kind: Int}, {Kind: Int}, {Kind: t.Kind}}, 2
+		params = []Type{{Kind: Int}, {Kind: Int}, {Kind: t.Kind}}
+		least = 2
 	case MaskHash:
 		params = []Type{{Kind: Text}}
 	default:
@@ -108,7 +110,8 @@ func (m *Mask) pad(value []byte) ([]byte, error) {
 		return value, nil
 	}
 	units := utf16.Encode([]rune(string(value)))
-	begin, end := m.count(0), len(units)-m.count(1)
+	begin := m.count(0)
+	end := len(units) - m.count(1)
 	for i := range units {
 		if inner := begin <= i && i < end; inner == (m.Func == MaskInner) {
 			units[i] = padding[0]

@@ -12,7 +12,7 @@ var (
 	plainPattern = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
 )
 
-// reserved is sorted.
+// reserved has CQL's reserved words, sorted so that they can be searched.
 var reserved = strings.Fields(`add allow alter and apply asc authorize batch begin by columnfamily
 	create delete desc describe drop entries execute false from full grant if in index infinity insert
 	into is keyspace limit materialized modify nan norecursive not null of on or order primary rename

@@ -49,7 +49,8 @@ func appendOrderedVarint(dst, v []byte) []byte {
 }
 
 func (d *decoder) varint(dst []byte) []byte {
-	head, flip := d.uint(1), uint64(0)
+	head := d.uint(1)
+	flip := uint64(0)
 	if head < 0x80 {
 		flip = 0xFFFF
 	}
@@ -92,7 +93,8 @@ func (d *decoder) decimal(dst []byte) []byte {
 	if d.skip(decimalZero) {
 		return append(dst, 0, 0, 0, 0, 0)
 	}
-	negative, flip := d.skip(decimalNegative), d.flip
+	negative := d.skip(decimalNegative)
+	flip := d.flip
 	if negative {
 		d.flip = ^flip
 	} else if !d.skip(decimalPositive) {
@@ -103,7 +105,7 @@ func (d *decoder) decimal(dst []byte) []byte {
 	d.flip = flip
 
 	scale := int64(len(digits)) - exponent
-	zeros := max(0, math.MinInt32-scale) // that the scale cannot stand for
+	zeros := max(0, math.MinInt32-scale) // trailing zeros that a 32-bit scale cannot stand for
 	if scale < 0 && exponent <= plainDigits {
 		zeros = -scale
 	}

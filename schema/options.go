@@ -24,7 +24,7 @@ const (
 	ReplicationPackage = "org.apache.cassandra.locator."
 )
 
-// Options are the options of a table.
+// Options are the options of a table. The package's comment says how to add one.
 type Options struct {
 	// DefaultTTL is the life in seconds of data written without a TTL; 0 means for ever.
 	DefaultTTL int64 `json:"default_time_to_live"`
@@ -237,7 +237,8 @@ func retryPolicy(option, policy string) (string, error) {
 		return t, nil
 	}
 	if m := hybridPattern.FindStringSubmatch(upper); m != nil {
-		percentile, millis := threshold(m[2]), threshold(m[3])
+		percentile := threshold(m[2])
+		millis := threshold(m[3])
 		if strings.HasSuffix(millis, "p") {
 			percentile, millis = millis, percentile
 		}

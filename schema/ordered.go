@@ -93,6 +93,7 @@ func appendScalar(dst []byte, kind Kind, v []byte) []byte {
 	}
 }
 
+// orderFloat turns the bits of a float into a number that sorts as the float does.
 func orderFloat(u uint64) uint64 {
 	if u&signBit != 0 {
 		return ^u
@@ -108,6 +109,7 @@ func orderUUID(u uint64) uint64 {
 	return u<<48 | u>>16&0xFFFF<<32 | u>>32
 }
 
+// restoreUUID is the inverse of orderUUID.
 func restoreUUID(u uint64) uint64 {
 	if version := u >> 60; version != 1 {
 		return u>>12<<16 | version<<12 | u&0xFFF
@@ -121,7 +123,8 @@ func appendEscaped(dst, v []byte) []byte {
 		if i < 0 {
 			return append(append(dst, v...), 0, zeroEnds)
 		}
-		dst, v = append(append(dst, v[:i+1]...), zeroEscaped), v[i+1:]
+		dst = append(append(dst, v[:i+1]...), zeroEscaped)
+		v = v[i+1:]
 	}
 }
 
@@ -161,11 +164,14 @@ func (t *Type) DecodeOrdered(dst, enc []byte, desc bool) (value, rest []byte, er
 // decoder reads an ordered encoding. Once it has failed, it reads zeros.
 type decoder struct {
 	enc    []byte
-	flip   byte // undoes a complement
+	flip   byte // is XORed into each byte; 0xFF undoes the complement of a descending column
 	failed bool
 }
 
-func (d *decoder) fail() { d.enc, d.failed = nil, true }
+func (d *decoder) fail() {
+	d.enc = nil
+	d.failed = true
+}
 
 // uint reads a big-endian number of n bytes.
 func (d *decoder) uint(n int) (u uint64) {
@@ -194,7 +200,8 @@ func (d *decoder) copy(dst []byte, n int) []byte {
 		d.fail()
 		return dst
 	}
-	dst, d.enc = append(dst, d.enc[:n]...), d.enc[n:]
+	dst = append(dst, d.enc[:n]...)
+	d.enc = d.enc[n:]
 	if d.flip != 0 {
 		complement(dst[len(dst)-n:])
 	}
@@ -259,11 +266,14 @@ func (d *decoder) part(dst []byte, t *Type) []byte {
 }
 
 func (d *decoder) collection(dst []byte, t *Type) []byte {
-	start, n := len(dst), uint32(0)
-	for dst = append(dst, 0, 0, 0, 0); !d.failed && !d.skip(tagEnd); n++ {
+	start := len(dst)
+	n := uint32(0)
+	dst = append(dst, 0, 0, 0, 0) // The count goes here.
+	for !d.failed && !d.skip(tagEnd) {
 		for i := range t.Elems {
 			dst = d.part(dst, &t.Elems[i])
 		}
+		n++
 	}
 	binary.BigEndian.PutUint32(dst[start:], n)
 	return dst
@@ -273,7 +283,8 @@ func (d *decoder) fields(dst []byte, t *Type) []byte {
 	ended := false
 	dst = slices.Grow(dst, 4*len(t.Elems))
 	for i := range t.Elems {
-		if ended = ended || d.skip(tagEnd); ended || d.skip(tagNull) {
+		ended = ended || d.skip(tagEnd)
+		if ended || d.skip(tagNull) {
 			dst = binary.BigEndian.AppendUint32(dst, math.MaxUint32)
 		} else {
 			dst = d.part(dst, &t.Elems[i])

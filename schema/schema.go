@@ -1,10 +1,3 @@
-// Package schema describes keyspaces, tables and types, and holds every rule about them.
-//
-// Definitions are plain data that round-trip through encoding/json. Treat them as immutable: a
-// [Schema] is changed only by [Schema.Apply], which returns a new one and shares what it left alone.
-//
-// Values are in Cassandra's serialized form, as version 4 of its native protocol carries them.
-// A nil slice is null; an empty one is a zero-length value, which is not null.
 package schema
 
 import (

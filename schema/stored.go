@@ -20,7 +20,8 @@ func (t *Table) UnmarshalJSON(data []byte) error {
 	}
 	err := cmp.Or(checkColumnCount(len(t.Columns)), t.Options.checkNumbers(), t.Options.Compression.check())
 	for i := range t.Columns {
-		if err = cmp.Or(err, checkShape(t.Columns[i].Type, 1)); err == nil {
+		err = cmp.Or(err, checkShape(t.Columns[i].Type, 1))
+		if err == nil {
 			err = t.checkColumn(&t.Columns[i])
 		}
 	}

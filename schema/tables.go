@@ -60,7 +60,8 @@ type AlterTable struct {
 func (c AlterTable) apply(e *editor) error {
 	return e.editTable(c.Keyspace, c.Name, c.IfExists, func(t *Table) (err error) {
 		uuid := t.Options.UUID
-		if t.Options, err = t.Options.edited(e.env, c.Options); err == nil && t.Options.UUID != uuid {
+		t.Options, err = t.Options.edited(e.env, c.Options)
+		if err == nil && t.Options.UUID != uuid {
 			return configf("cannot alter the id of table %s", t)
 		}
 		return err
@@ -92,7 +93,8 @@ func (t *Table) add(k *Keyspace, c Column) (err error) {
 	if t.Column(c.Name) != nil {
 		return invalidf("column %s already exists in table %s", c.Name, t)
 	}
-	if c.Type, err = k.Resolve(c.Type); err == nil {
+	c.Type, err = k.Resolve(c.Type)
+	if err == nil {
 		c.Mask, err = c.Mask.checked(c.Type)
 	}
 	if err != nil {
@@ -130,7 +132,8 @@ func (t *Table) check(k *Keyspace) error {
 }
 
 func (t *Table) checkColumn(c *Column) error {
-	key, counter := c.Role.IsKey(), c.Type.Kind == Counter
+	key := c.Role.IsKey()
+	counter := c.Type.Kind == Counter
 	switch {
 	case c.Role > Regular:
 		return invalidf("column %s has the unknown role %d", c.Name, c.Role)
@@ -155,7 +158,8 @@ func (t *Table) checkColumn(c *Column) error {
 }
 
 func (t *Table) checkCompact() error {
-	clustered, values := len(t.Clustering()) > 0, len(t.NonKey())
+	clustered := len(t.Clustering()) > 0
+	values := len(t.NonKey())
 	switch {
 	case t.CompactStorage && clustered && values > 1:
 		return invalidf("a COMPACT STORAGE table with clustering columns allows one column outside the PRIMARY KEY")

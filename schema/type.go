@@ -8,7 +8,7 @@ import (
 // Kind is a type without its parameters.
 type Kind uint8
 
-// The kinds of type. The zero Kind is not valid.
+// The kinds of type. The zero Kind is not valid. The package's comment says how to add one.
 const (
 	ASCII Kind = iota + 1
 	Bigint
@@ -139,7 +139,8 @@ type resolver struct {
 }
 
 func (r *resolver) resolve(t Type, frozen bool, depth int) (Type, error) {
-	if r.size++; r.size > MaxTypeSize || depth > MaxTypeDepth {
+	r.size++
+	if r.size > MaxTypeSize || depth > MaxTypeDepth {
 		return Type{}, invalidf("a type may nest %d levels deep and hold %d types", MaxTypeDepth, MaxTypeSize)
 	}
 	if err := checkArity(t); err != nil {
@@ -154,7 +155,9 @@ func (r *resolver) resolve(t Type, frozen bool, depth int) (Type, error) {
 		if def == nil {
 			return Type{}, notFoundf("unknown type %s.%s", r.keyspace.Name, t.Name)
 		}
-		out.Name, out.Fields, t.Elems = def.Name, def.Fields, def.Elems
+		out.Name = def.Name
+		out.Fields = def.Fields
+		t.Elems = def.Elems
 	}
 	for _, e := range t.Elems {
 		e, err := r.resolve(e, out.Frozen, depth+1)

@@ -58,7 +58,8 @@ func (c AlterType) apply(e *editor) error {
 		return unless(c.IfExists, noType(c.Keyspace, c.Name))
 	}
 	t := *k.Type(c.Name)
-	t.Fields, t.Elems = slices.Clone(t.Fields), slices.Clone(t.Elems)
+	t.Fields = slices.Clone(t.Fields)
+	t.Elems = slices.Clone(t.Elems)
 	for _, f := range c.Add {
 		if c.IfFieldNotExists && slices.Contains(t.Fields, f.Name) {
 			continue
@@ -140,7 +141,8 @@ func (t *Type) addField(k *Keyspace, f Field) error {
 			return invalidf("cannot add field %s: type %s is in the partition key of table %s", f.Name, t.Name, table)
 		}
 	}
-	t.Fields, t.Elems = append(t.Fields, f.Name), append(t.Elems, resolved)
+	t.Fields = append(t.Fields, f.Name)
+	t.Elems = append(t.Elems, resolved)
 	return nil
 }
 

@@ -29,31 +29,35 @@ func (t *Type) validate(v []byte) error {
 	if size := k.Size(); size > 0 && len(v) != size {
 		return invalidf("a value of type %s has %d bytes, not %d", k, size, len(v))
 	}
-	ok, rule := true, ""
 	switch k {
 	case Text:
-		ok, rule = utf8.Valid(v), "be UTF-8"
+		return k.require(utf8.Valid(v), "be UTF-8")
 	case ASCII:
-		ok, rule = !slices.ContainsFunc(v, func(b byte) bool { return b >= utf8.RuneSelf }), "have only bytes below 128"
+		return k.require(!slices.ContainsFunc(v, func(b byte) bool { return b >= utf8.RuneSelf }), "have only bytes below 128")
 	case Inet:
-		ok, rule = len(v) == 4 || len(v) == 16, "have 4 or 16 bytes"
+		return k.require(len(v) == 4 || len(v) == 16, "have 4 or 16 bytes")
 	case TimeUUID:
-		ok, rule = v[6]>>4 == 1, "be a version 1 UUID"
+		return k.require(v[6]>>4 == 1, "be a version 1 UUID")
 	case Varint:
-		ok, rule = len(v) <= MaxNumberSize, "have at most 65535 bytes"
+		return k.require(len(v) <= MaxNumberSize, "have at most 65535 bytes")
 	case Decimal:
-		ok, rule = 4 < len(v) && len(v) <= MaxNumberSize, "have 5 to 65535 bytes"
+		return k.require(4 < len(v) && len(v) <= MaxNumberSize, "have 5 to 65535 bytes")
 	case Duration:
 		_, _, _, err := SplitDuration(v)
 		return err
 	case List, Set, Map, Tuple, UDT:
 		return t.validateParts(v)
 	default:
+		return nil
 	}
-	if !ok {
-		return invalidf("a value of type %s must %s", k, rule)
+}
+
+// require returns an error that states a rule for the kind's values, unless the rule is met.
+func (k Kind) require(met bool, rule string) error {
+	if met {
+		return nil
 	}
-	return nil
+	return invalidf("a value of type %s must %s", k, rule)
 }
 
 func (t *Type) validateParts(v []byte) error {
@@ -76,7 +80,8 @@ func (t *Type) validateParts(v []byte) error {
 // The parts of a map are its keys and values in turn. A tuple or user-defined type gives a part
 // for each of its fields, nil where it is null or missing.
 func (t *Type) Split(value []byte) ([][]byte, error) {
-	n, collection := len(t.Elems), t.Kind.IsCollection()
+	n := len(t.Elems)
+	collection := t.Kind.IsCollection()
 	if collection {
 		if len(value) == 0 {
 			return nil, nil
@@ -84,7 +89,8 @@ func (t *Type) Split(value []byte) ([][]byte, error) {
 		if len(value) < 4 || uint64(binary.BigEndian.Uint32(value))*uint64(n) > uint64(len(value)/4) {
 			return nil, invalidf("a value of type %s is cut short", t.String())
 		}
-		n, value = n*int(binary.BigEndian.Uint32(value)), value[4:]
+		n = n * int(binary.BigEndian.Uint32(value))
+		value = value[4:]
 	}
 	parts := make([][]byte, n)
 	for i := 0; i < n && (collection || len(value) > 0); i++ {
@@ -94,7 +100,8 @@ func (t *Type) Split(value []byte) ([][]byte, error) {
 		size := int(int32(binary.BigEndian.Uint32(value)))
 		value = value[4:]
 		if size >= 0 {
-			parts[i], value = value[:size:size], value[size:]
+			parts[i] = value[:size:size]
+			value = value[size:]
 		} else if collection {
 			return nil, invalidf("null is not supported inside collections")
 		}
@@ -188,7 +195,8 @@ func (t *Type) Compare(a, b []byte) int {
 // AppendDuration appends a serialized duration to dst. Its parts must not differ in sign.
 func AppendDuration(dst []byte, months, days int32, nanos int64) []byte {
 	for _, n := range [...]int64{int64(months), int64(days), nanos} {
-		// Cassandra's vint: zigzag, big-endian, led by a one bit for each byte after the first.
+		// Each part is one of Cassandra's variable-length integers: zigzag-encoded and big-endian,
+		// with a leading one bit for each byte after the first.
 		u := uint64(n<<1 ^ n>>63)
 		extra := min((bits.Len64(u|1)-1)/7, 8)
 		dst = append(dst, ^byte(0xFF>>extra)|byte(u>>(8*extra)))
@@ -211,9 +219,11 @@ func SplitDuration(value []byte) (months, days int32, nanos int64, err error) {
 		for _, b := range value[1 : 1+extra] {
 			u = u<<8 | uint64(b)
 		}
-		n[i], value = int64(u>>1)^-int64(u&1), value[1+extra:]
+		n[i] = int64(u>>1) ^ -int64(u&1)
+		value = value[1+extra:]
 	}
-	months, days = int32(n[0]), int32(n[1])
+	months = int32(n[0])
+	days = int32(n[1])
 	if len(value) > 0 || int64(months) != n[0] || int64(days) != n[1] || slices.Min(n[:]) < 0 && slices.Max(n[:]) > 0 {
 		return 0, 0, 0, invalidf("a duration must be 32-bit months, 32-bit days and 64-bit nanoseconds, all of one sign")
 	}
