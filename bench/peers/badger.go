@@ -97,7 +97,8 @@ func (s *badgerSession) Write(rows []workload.Row) error {
 	return s.db.Update(func(txn *badger.Txn) error {
 		s.buf = s.buf[:0] // The transaction borrows every key and value until it commits.
 		for i := range rows {
-			r, keyAt := &rows[i], len(s.buf)
+			r := &rows[i]
+			keyAt := len(s.buf)
 			s.buf = appendKey(s.buf, r.Partition, r.Time)
 			valueAt := len(s.buf)
 			s.buf = s.appendValue(s.buf, r)
@@ -149,7 +150,8 @@ func (s *badgerSession) iterate(opts badger.IteratorOptions, start []byte, limit
 		if err := s.visitItem(it.Item(), visit); err != nil {
 			return err
 		}
-		if limit--; limit == 0 {
+		limit--
+		if limit == 0 {
 			break
 		}
 	}

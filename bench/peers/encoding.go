@@ -36,7 +36,8 @@ func (c *codec) appendValue(dst []byte, r *workload.Row) []byte {
 // decode returns a row that borrows from key and value.
 func (c *codec) decode(key, value []byte) *workload.Row {
 	r := &c.row
-	r.Partition, r.Time = key[:workload.KeySize], int64(^binary.BigEndian.Uint64(key[workload.KeySize:]))
+	r.Partition = key[:workload.KeySize]
+	r.Time = int64(^binary.BigEndian.Uint64(key[workload.KeySize:]))
 	if c.shape == workload.Random {
 		r.Text = value
 		return r

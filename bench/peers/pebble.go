@@ -59,7 +59,8 @@ func openPebble(config workload.Config) (workload.DB, error) {
 // startRecyclingLogs brings Pebble to its steady state, in which it overwrites
 // old logs of full size and so syncs faster.
 func (p *pebbleDB) startRecyclingLogs() error {
-	key, filler := []byte("filler"), make([]byte, 32<<10)
+	key := []byte("filler")
+	filler := make([]byte, 32<<10)
 	for range 6 * workload.MemtableSize / len(filler) {
 		if err := p.Set(key, filler, pebble.NoSync); err != nil {
 			return err
@@ -74,7 +75,8 @@ func (p *pebbleDB) Settle() error {
 	}
 	// One compaction schedules the next, so look twice.
 	for idle := 0; idle < 2; time.Sleep(time.Millisecond) {
-		if idle++; p.Metrics().Compact.NumInProgress > 0 {
+		idle++
+		if p.Metrics().Compact.NumInProgress > 0 {
 			idle = 0
 		}
 	}
@@ -101,7 +103,8 @@ func (s *pebbleSession) Write(rows []workload.Row) error {
 	s.batch.Reset()
 	for i := range rows {
 		r := &rows[i]
-		s.key, s.value = appendKey(s.key[:0], r.Partition, r.Time), s.appendValue(s.value[:0], r)
+		s.key = appendKey(s.key[:0], r.Partition, r.Time)
+		s.value = s.appendValue(s.value[:0], r)
 		if err := s.batch.Set(s.key, s.value, nil); err != nil {
 			return err
 		}

@@ -32,7 +32,9 @@ func run(ctx context.Context, out io.Writer, args []string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	switch command, key := args[1], args[2]; {
+	command := args[1]
+	key := args[2]
+	switch {
 	case command == "put" && len(args) == 4:
 		return s.Put(ctx, key, args[3])
 	case command == "delete" && len(args) == 3:

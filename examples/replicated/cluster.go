@@ -110,7 +110,7 @@ func (c *cluster) get(ctx context.Context, key string) (value string, leader *no
 }
 
 // replace wipes a stopped node, starts it again and waits until it has caught up. The others take
-// snapshots first and cut their logs, so that there is no other way for it to.
+// snapshots first and cut their logs, so that it can only catch up from a snapshot.
 func (c *cluster) replace(ctx context.Context, id raft.ServerID) (*node, error) {
 	// A node that has forgotten its votes must come back as a new member.
 	if _, err := c.onLeader(ctx, func(n *node) error { return n.raft.RemoveServer(id, 0, timeout).Error() }); err != nil {

@@ -47,12 +47,15 @@ func startNode(id raft.ServerID, dir string) (_ *node, err error) {
 	if err != nil {
 		return nil, err
 	}
-	n.Address, n.closers = transport.LocalAddr(), append(n.closers, transport.Close)
+	n.Address = transport.LocalAddr()
+	n.closers = append(n.closers, transport.Close)
 
 	config := raft.DefaultConfig()
-	config.LocalID, config.LogOutput = id, io.Discard
+	config.LocalID = id
+	config.LogOutput = io.Discard
 	// Quick elections and a short log, so that the example soon gets to both.
-	config.HeartbeatTimeout, config.ElectionTimeout = 500*time.Millisecond, 500*time.Millisecond
+	config.HeartbeatTimeout = 500 * time.Millisecond
+	config.ElectionTimeout = 500 * time.Millisecond
 	config.TrailingLogs = 8
 	n.raft, err = raft.NewRaft(config, n.store, log, log, snapshots, transport)
 	return n, err
@@ -70,7 +73,8 @@ func (n *node) stop() (err error) {
 
 // put writes on the leader, and returns once a majority has the write.
 func (n *node) put(key, value string) error {
-	// Having applied all that earlier leaders wrote, Ebb stamps above it whatever this clock says.
+	// Once this node has applied all that earlier leaders wrote, Ebb gives new writes greater
+	// timestamps than theirs, whatever this node's clock says.
 	// A busier store would wait for that once in each term.
 	if err := n.raft.Barrier(timeout).Error(); err != nil {
 		return err

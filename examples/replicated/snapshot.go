@@ -22,7 +22,7 @@ func (b backup) Persist(sink raft.SnapshotSink) error {
 }
 
 // Release implements raft.FSMSnapshot.
-func (b backup) Release() { _ = os.RemoveAll(string(b)) } // or else the next start does
+func (b backup) Release() { _ = os.RemoveAll(string(b)) } // If this fails, the next start removes it.
 
 // extract unpacks what Persist wrote into a new directory.
 func extract(r io.Reader, dir string) error {

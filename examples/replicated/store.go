@@ -47,7 +47,8 @@ func (s *store) open() error {
 	if err != nil {
 		return errors.Join(err, db.Close())
 	}
-	s.db, s.table = db, table
+	s.db = db
+	s.table = table
 	return nil
 }
 

@@ -1,4 +1,4 @@
-// Sensors stores four days of readings that each live for one, on a clock that it winds by hand.
+// Sensors stores four days of readings, each with a TTL of one day, on a simulated clock.
 // The table levels off, and once the sensors fall silent it empties: nothing here deletes or compacts.
 package main
 
@@ -49,7 +49,7 @@ func run(ctx context.Context, out io.Writer, sensors int) (err error) {
 		return err
 	}
 
-	// pass winds the clock by half days. Each minute, so many sensors report.
+	// pass moves the clock on by some half days, in which the given number of sensors report each minute.
 	pass := func(halfDays, reporting int) error {
 		for range halfDays * 12 {
 			for range 60 {
@@ -62,7 +62,8 @@ func run(ctx context.Context, out io.Writer, sensors int) (err error) {
 			if err := db.WaitIdle(ctx); err != nil {
 				return err
 			}
-			if m := readings.Metrics(); db.Now().Hour()%6 == 0 {
+			if db.Now().Hour()%6 == 0 {
+				m := readings.Metrics()
 				bar := strings.Repeat("█", int(m.Bytes)/sensors/100)
 				fmt.Fprintf(out, "%s %8d written %5d KiB in files %s\n", db.Now().Format("Mon 15:04"), m.Writes, m.Bytes>>10, bar)
 			}
@@ -81,7 +82,8 @@ func run(ctx context.Context, out io.Writer, sensors int) (err error) {
 
 // record writes one reading of each sensor, as one atomic batch.
 func record(ctx context.Context, db *ebb.DB, readings *ebb.Table, sensors int) error {
-	b, now := db.NewBatch(), db.Now()
+	b := db.NewBatch()
+	now := db.Now()
 	for i := range sensors {
 		degrees := math.Round(200+50*math.Sin(float64(now.Unix())/14_000+float64(i))) / 10
 		b.Insert(readings, sensor.Is(fmt.Sprint("room-", i)), at.Is(now), temp.Is(degrees))

@@ -20,7 +20,8 @@ func (r *results) chart(path string) error {
 		if lead, ok := s.lead(); ok && s.unit == timeUnit {
 			labels.XYs = append(labels.XYs, plotter.XY{X: lead, Y: float64(len(leads))})
 			labels.Labels = append(labels.Labels, fmt.Sprintf("%.2f×", lead))
-			names, leads = append(names, s.benchmark), append(leads, lead)
+			names = append(names, s.benchmark)
+			leads = append(leads, lead)
 		}
 	}
 	if len(leads) == 0 {
@@ -32,7 +33,9 @@ func (r *results) chart(path string) error {
 	if err := errors.Join(barsErr, figuresErr, parErr); err != nil {
 		return err
 	}
-	bars.Horizontal, bars.Color, bars.LineStyle.Width = true, color.RGBA{R: 0x2a, G: 0x7f, B: 0xb8, A: 0xff}, 0
+	bars.Horizontal = true
+	bars.Color = color.RGBA{R: 0x2a, G: 0x7f, B: 0xb8, A: 0xff}
+	bars.LineStyle.Width = 0
 	figures.Offset = vg.Point{X: 4, Y: -3}
 	par.Dashes = []vg.Length{3, 3}
 

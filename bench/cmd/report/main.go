@@ -86,7 +86,8 @@ func measure(path string) (err error) {
 		log.Printf("round %d of %d", round, *rounds)
 		run := exec.CommandContext(ctx, binary, append(args, flag.Args()...)...)
 		run.Env = append(os.Environ(), "TMPDIR="+scratch) // so that an interrupted round leaves no database
-		run.Stdout, run.Stderr = io.MultiWriter(raw, os.Stderr), os.Stderr
+		run.Stdout = io.MultiWriter(raw, os.Stderr)
+		run.Stderr = os.Stderr
 		if err := run.Run(); err != nil {
 			return fmt.Errorf("round %d: %w", round, err)
 		}

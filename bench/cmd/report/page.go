@@ -16,7 +16,7 @@ import (
 // The tables lie between these lines of a page, and the rest of it is left alone.
 const tablesStart, tablesEnd = "<!-- The report command writes from here. -->\n", "<!-- It stops here. -->\n"
 
-// aims are the leads that Ebb means to have in time.
+// aims are the targets: how many times faster than the better peer Ebb should be in each benchmark.
 var aims = map[string]float64{
 	"SeriesIngest": 5, "SeriesIngestSingle": 5, "RandomIngest": 3, "RandomIngestSingle": 3, "Durable1": 1.2, "Durable64": 1.4,
 	"PointHit": 2, "PointHitCold": 2, "PointMiss": 2, "Newest100": 2, "Oldest100": 2, "Scan": 1.5, "Mixed": 2,
@@ -77,7 +77,8 @@ func (r *results) row(name string, cell func(engine string) string) table.Row {
 func title(engine string) string { return strings.ToUpper(engine[:1]) + engine[1:] }
 
 func (s series) figure(engine string) string {
-	switch x := s.median(engine); {
+	x := s.median(engine)
+	switch {
 	case math.IsNaN(x):
 		return ""
 	case x >= 100:
@@ -90,7 +91,8 @@ func (s series) figure(engine string) string {
 // judge returns the cells for Ebb's lead, and for the aim if it is not 0.
 func (s series) judge(aim float64) table.Row {
 	lead, ok := s.lead()
-	switch shown := fmt.Sprintf("%.2f", lead); {
+	shown := fmt.Sprintf("%.2f", lead)
+	switch {
 	case !ok:
 		return table.Row{"", ""}
 	case aim == 0:

@@ -22,14 +22,15 @@ type series struct {
 	samples         map[string][]float64
 }
 
-// results are in the order in which they first appeared.
+// results holds the series and the engines, in the order in which they first appeared.
 type results struct {
 	engines []string
 	series  []series
 }
 
 func parse(raw io.Reader, name string) (*results, error) {
-	all, reader := &results{}, benchfmt.NewReader(raw, name)
+	all := &results{}
+	reader := benchfmt.NewReader(raw, name)
 	var records []*benchfmt.Result
 	cores := map[string]bool{}
 	for reader.Scan() {
@@ -38,7 +39,8 @@ func parse(raw io.Reader, name string) (*results, error) {
 			return nil, record
 		case *benchfmt.Result:
 			_, _, n := splitName(record.Name)
-			records, cores[n] = append(records, record.Clone()), true
+			records = append(records, record.Clone())
+			cores[n] = true
 		}
 	}
 	for _, record := range records {
@@ -48,7 +50,8 @@ func parse(raw io.Reader, name string) (*results, error) {
 		}
 		for _, v := range record.Values {
 			if v.OrigUnit != "" { // the reader has turned nanoseconds into seconds
-				v.Value, v.Unit = v.OrigValue, v.OrigUnit
+				v.Value = v.OrigValue
+				v.Unit = v.OrigUnit
 			}
 			all.add(benchmark, v.Unit, engine, v.Value)
 		}
@@ -62,7 +65,9 @@ func parse(raw io.Reader, name string) (*results, error) {
 // splitName takes apart a name such as Mixed/workload=A/engine=ebb-2.
 func splitName(name benchfmt.Name) (benchmark, engine, cores string) {
 	base, parts := name.Parts()
-	benchmark, engine, cores = string(base), ebb, "1"
+	benchmark = string(base)
+	engine = ebb
+	cores = "1"
 	for _, part := range parts {
 		if rest, ok := strings.CutPrefix(string(part), "/engine="); ok {
 			engine = rest
@@ -81,7 +86,8 @@ func (r *results) add(benchmark, unit, engine string, value float64) {
 	}
 	i := slices.IndexFunc(r.series, func(s series) bool { return s.benchmark == benchmark && s.unit == unit })
 	if i < 0 {
-		i, r.series = len(r.series), append(r.series, series{benchmark, unit, map[string][]float64{}})
+		i = len(r.series)
+		r.series = append(r.series, series{benchmark, unit, map[string][]float64{}})
 	}
 	r.series[i].samples[engine] = append(r.series[i].samples[engine], value)
 }
@@ -95,7 +101,7 @@ func (s series) median(engine string) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-// lead returns the better peer's median over Ebb's, if there is such a number.
+// lead returns the better peer's median divided by Ebb's, unless either is missing.
 func (s series) lead() (float64, bool) {
 	best := math.Inf(1)
 	for engine := range s.samples {

@@ -51,7 +51,8 @@ func (d dataset) newRows(n int) []Row {
 	for i := range rows {
 		rows[i].Partition = []byte("sensor-0........")
 		if d.shape == Random {
-			rows[i].Partition, rows[i].Text = []byte("device-0........"), []byte(textTemplate)
+			rows[i].Partition = []byte("device-0........")
+			rows[i].Text = []byte(textTemplate)
 		}
 	}
 	return rows
@@ -68,7 +69,8 @@ func (d dataset) fill(r *Row, i int) {
 		binary.BigEndian.PutUint64(r.Text[pageAt:], hex(uint32(noise&0xff)))
 		return
 	}
-	sensor, second := i%d.sensors, int64(i/d.sensors)
+	sensor := i % d.sensors
+	second := int64(i / d.sensors)
 	setPartition(r, sensor, true)
 	r.Time = epoch + second*1000 + int64(noise&15)
 	r.Temperature = float64(1500+int64(sensor%1000)+second/16%500+int64(noise>>4&15)) / 100

@@ -88,11 +88,14 @@ func (s *ebbSession) Write(rows []Row) error {
 
 func (s *ebbSession) decode(from *ebb.Row) *Row {
 	r := &s.row
-	r.Partition, r.Time = partitionColumn.Bytes(from), timeColumn.Get(from).UnixMilli()
+	r.Partition = partitionColumn.Bytes(from)
+	r.Time = timeColumn.Get(from).UnixMilli()
 	if s.shape == Random {
 		r.Text = textColumn.Bytes(from)
 	} else {
-		r.Temperature, r.Humidity, r.Count = temperature.Get(from), humidity.Get(from), countColumn.Get(from)
+		r.Temperature = temperature.Get(from)
+		r.Humidity = humidity.Get(from)
+		r.Count = countColumn.Get(from)
 	}
 	return r
 }

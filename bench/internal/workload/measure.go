@@ -71,7 +71,8 @@ type footprint struct {
 // watchFootprint returns a function that tells what has been used since this call.
 func watchFootprint() func() footprint {
 	debug.FreeOSMemory()
-	written, resident := procValue("io", "write_bytes:"), procValue("status", "VmRSS:")
+	written := procValue("io", "write_bytes:")
+	resident := procValue("status", "VmRSS:")
 	peakIsReset := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) == nil
 	return func() footprint {
 		f := footprint{written: procValue("io", "write_bytes:") - written}

@@ -11,7 +11,7 @@ import (
 const (
 	mixedWorkers = 8
 	zipfExponent = 0.99 // YCSB's
-	timeOneIn    = 8    // ops, so that reading the clock costs little
+	timeOneIn    = 8    // One op in so many is timed, so that reading the clock costs little.
 )
 
 // Mixed is YCSB's workloads A (half updates) and B (5% updates): Zipfian reads
@@ -53,7 +53,8 @@ type mixedWorker struct {
 func (w *mixedWorker) run(ops int, popular []int32, updatePercent int) (err error) {
 	for i := 0; i < ops && err == nil; i++ {
 		w.ops++
-		row, updates := int(popular[pick(mix(w.ops), len(popular))]), pick(mix(^w.ops), 100) < updatePercent
+		row := int(popular[pick(mix(w.ops), len(popular))])
+		updates := pick(mix(^w.ops), 100) < updatePercent
 		if i%timeOneIn != 0 {
 			err = w.do(row, updates)
 			continue
@@ -84,7 +85,8 @@ func zipfian(rows, n int) []int32 {
 	}
 	indexes := make([]int32, 0, n)
 	for rank := range rows {
-		for sofar += weight(rank); len(indexes) < int(sofar/total*float64(n)); {
+		sofar += weight(rank)
+		for len(indexes) < int(sofar/total*float64(n)) {
 			indexes = append(indexes, int32(pick(mix(uint64(rank)+1<<62), rows)))
 		}
 	}

@@ -17,7 +17,8 @@ func (s Suite) PointHitCold(b *testing.B) {
 	for _, kib := range []int{4, 64} {
 		b.Run(fmt.Sprintf("block=%dK", kib), func(b *testing.B) {
 			s.each(b, Random, func(t *trial) {
-				t.config.BlockSize, t.config.CacheSize = kib<<10, smallCache
+				t.config.BlockSize = kib << 10
+				t.config.CacheSize = smallCache
 				db := t.open(t.load())
 				t.check(t.data.spotCheck(db, t.data.rows))
 				t.pointHits(db)
@@ -26,11 +27,12 @@ func (s Suite) PointHitCold(b *testing.B) {
 	}
 }
 
-// PointHitParallel is PointHit from one goroutine per core. PointHit's time over its is the gain.
+// PointHitParallel is PointHit from one goroutine per core. The ratio of their times is the speed-up.
 func (s Suite) PointHitParallel(b *testing.B) {
 	s.each(b, Random, func(t *trial) {
 		db := t.warm(t.open(t.load()))
-		workers, each := runtime.GOMAXPROCS(0), min(t.data.rows, 50_000)
+		workers := runtime.GOMAXPROCS(0)
+		each := min(t.data.rows, 50_000)
 		var round uint64
 		t.repeat(workers*each, func() error {
 			round++
@@ -48,7 +50,8 @@ func (s Suite) PointHitParallel(b *testing.B) {
 // PointMiss looks for rows in absent partitions.
 func (s Suite) PointMiss(b *testing.B) {
 	s.each(b, Random, func(t *trial) {
-		session, key := t.warm(t.open(t.load())).NewSession(), &t.data.newRows(1)[0]
+		session := t.warm(t.open(t.load())).NewSession()
+		key := &t.data.newRows(1)[0]
 		t.ReportAllocs()
 		for n := uint64(0); t.Loop(); n++ {
 			setPartition(key, pick(mix(n), devices), false)
@@ -114,7 +117,8 @@ func (s Suite) slices(b *testing.B, newest bool) {
 		}
 		var got uint64
 		visit := func(r *Row) { got = chain(got, r) }
-		key, want := &t.data.newRows(1)[0], t.data.sliceDigests(newest)
+		key := &t.data.newRows(1)[0]
+		want := t.data.sliceDigests(newest)
 		read := func(sensor int) {
 			got = 0
 			setPartition(key, sensor, true)
@@ -137,11 +141,14 @@ func chain(sofar uint64, r *Row) uint64 { return sofar*31 + digest(r) }
 
 // sliceDigests returns what each sensor's slice must come to.
 func (d dataset) sliceDigests(newest bool) []uint64 {
-	row, digests := &d.newRows(1)[0], make([]uint64, d.sensors)
+	row := &d.newRows(1)[0]
+	digests := make([]uint64, d.sensors)
 	for sensor := range digests {
-		i, step := sensor, d.sensors
+		i := sensor
+		step := d.sensors
 		if newest {
-			i, step = sensor+(d.rows-1-sensor)/d.sensors*d.sensors, -d.sensors
+			i = sensor + (d.rows-1-sensor)/d.sensors*d.sensors
+			step = -d.sensors
 		}
 		for n := range sliceRows {
 			d.fill(row, i+n*step)

@@ -83,7 +83,8 @@ func (t *trial) load() string {
 		dir, err := os.MkdirTemp("", "ebb-bench-")
 		t.check(err)
 		config := t.config
-		config.Dir, config.CacheSize = dir, smallCache
+		config.Dir = dir
+		config.CacheSize = smallCache
 		db, err := t.engine.Open(config)
 		if err == nil {
 			err = errors.Join(t.data.ingest(db, batchRows), db.Close())

@@ -40,7 +40,8 @@ func (s Suite) ingest(b *testing.B, shape Shape, batch int) {
 			if err == nil {
 				// A later round may reuse memory that the first left with malloc.
 				peak := used.peak
-				stats, used = db.Stats(), usedSoFar()
+				stats = db.Stats()
+				used = usedSoFar()
 				used.peak = max(used.peak, peak)
 				err = t.data.spotCheck(db, t.data.rows)
 			}
@@ -50,7 +51,7 @@ func (s Suite) ingest(b *testing.B, shape Shape, batch int) {
 		rows := float64(t.data.rows)
 		t.ReportMetric(float64(stats.TableBytes)/rows, "table-B/row")
 		t.ReportMetric(float64(stats.Compactions), "compactions")
-		if used.written > 0 { // log included, per byte of keys and columns
+		if used.written > 0 { // It counts the log too, and is reported per byte of keys and columns.
 			t.ReportMetric(float64(used.written)/rows/float64(t.data.rowSize()), "written/stored")
 		}
 		if used.peak > 0 {
@@ -60,7 +61,8 @@ func (s Suite) ingest(b *testing.B, shape Shape, batch int) {
 }
 
 func (d dataset) ingest(db DB, batch int) error {
-	session, rows := db.NewSession(), d.newRows(batch)
+	session := db.NewSession()
+	rows := d.newRows(batch)
 	for i := 0; i < d.rows; i += batch {
 		rows = rows[:min(batch, d.rows-i)]
 		for j := range rows {
@@ -81,7 +83,8 @@ func (s Suite) durable(b *testing.B, writers int) {
 		for i := range sessions {
 			sessions[i] = db.NewSession()
 		}
-		each, written := min(t.data.rows/sliceRows, 500), 0
+		each := min(t.data.rows/sliceRows, 500)
+		written := 0
 		t.repeat(writers*each, func() error {
 			defer func() { written += writers * each }()
 			return inParallel(writers, func(w int) error {

@@ -99,7 +99,7 @@ type frameKind uint32
 
 const (
 	recordFrame frameKind = 1 + iota
-	markFrame             // only says how far the log is synced; the next frame overwrites it
+	markFrame             // says how far the log is synced, until the next frame overwrites it
 	sealFrame             // ends a segment, and says that the next one exists
 )
 

@@ -4,7 +4,7 @@
 //
 // The engine calls [Replay] to read what an earlier run left, then [Open] to
 // start a new segment. Appending only fills a buffer; the callers of
-// [Log.Spill] and [Log.Sync] do the I/O. The package starts no goroutine and
+// [Log.Spill], which writes a full buffer out, and [Log.Sync] do the I/O. The package starts no goroutine and
 // has no clock of its own. The top-level package commitlog is its public form.
 package commitlog
 
@@ -32,7 +32,7 @@ const (
 	defaultSegmentSize = 32 << 20
 	maxSegmentSize     = 1 << 30
 	spillSize          = 256 << 10 // buffered bytes at which Spill writes
-	maxBacklog         = 2 << 20   // buffered bytes at which Spill waits its turn
+	maxBacklog         = 2 << 20   // buffered bytes at which Spill waits for another writer
 )
 
 // Options configures a Log.
@@ -194,8 +194,9 @@ func (l *Log) Roll() {
 }
 
 func (l *Log) roll() {
-	switch end := l.End(); {
-	case end.offset() == segmentHeaderSize:
+	end := l.End()
+	switch {
+	case end.offset() == segmentHeaderSize: // The segment is empty.
 	case end.Segment() == math.MaxUint32:
 		_ = l.fail(errOutOfSegments)
 	default:

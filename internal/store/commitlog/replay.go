@@ -61,6 +61,9 @@ func readHeader(fsys vfs.FS, name string) (header segmentHeader, err error) {
 // errTorn ends a replay at a break beyond all that is known to have been synced.
 var errTorn = errors.New("torn tail")
 
+// replay reads a chain of segments. A break is any place where the records stop short of a seal or
+// of the next segment. It is damage if the log is known to have been synced past it, and
+// otherwise the tail that a crash tore.
 type replay struct {
 	fs    vfs.FS
 	opts  ReplayOptions
@@ -73,7 +76,7 @@ type replay struct {
 	searched bool     // synced accounts for all frames after the first break
 }
 
-// A link is a segment that is part of the log.
+// A link is a segment in the chain of those that make up the log.
 type link struct {
 	segmentHeader
 	name   string

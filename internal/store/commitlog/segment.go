@@ -82,13 +82,13 @@ func (r *segmentReader) frame(offset int64) (frame, bool) {
 }
 
 // nextFrame returns the first sound frame header at or after offset.
-func (r *segmentReader) nextFrame(offset int64) (at int64, f frame, ok bool) {
-	for at = offset; at+frameHeaderSize <= r.size && r.err == nil; at++ {
-		if f, ok = r.frame(at); ok {
-			break
+func (r *segmentReader) nextFrame(offset int64) (int64, frame, bool) {
+	for at := offset; at+frameHeaderSize <= r.size && r.err == nil; at++ {
+		if f, ok := r.frame(at); ok {
+			return at, f, true
 		}
 	}
-	return at, f, ok
+	return 0, frame{}, false
 }
 
 // record returns the record at offset, if a whole one is there.

@@ -8,7 +8,8 @@ import (
 	"github.com/ebbdb/ebb/vfs"
 )
 
-// After this many syncs in a row, each of at most smallSync bytes, the log writes zeros ahead.
+// After smallSyncRun syncs in a row, each of at most smallSync bytes, the log fills the file with
+// zeros ahead of its records. See zeroAhead.
 const (
 	smallSyncRun = 8
 	smallSync    = 32 << 10
@@ -25,7 +26,7 @@ type group struct {
 	smallSyncs int // guarded by syncMu, not by mu
 }
 
-// A round is the wait for one leader.
+// A round is the followers that wait for one leader's sync.
 type round struct {
 	done    chan struct{}
 	waiting sync.WaitGroup

@@ -115,7 +115,8 @@ func (l *Log) swapBuffers() {
 func (t *tail) consume(n int64) {
 	t.pending = t.pending[n:]
 	if len(t.pending) == 0 && cap(t.buffer) > maxSpareBuffer {
-		t.buffer, t.pending = nil, nil
+		t.buffer = nil
+		t.pending = nil
 	}
 }
 
