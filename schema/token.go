@@ -26,8 +26,8 @@ func Token(key []byte) int64 {
 	} else {
 		h1 ^= mix1(signExtend(shortWord(key)))
 	}
-	h1 = h1 ^ size
-	h2 = h2 ^ size
+	h1 ^= size
+	h2 ^= size
 	h1 += h2
 	h2 += h1
 	if token := int64(avalanche(h1) + avalanche(h2)); token != math.MinInt64 {

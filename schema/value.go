@@ -89,7 +89,7 @@ func (t *Type) Split(value []byte) ([][]byte, error) {
 		if len(value) < 4 || uint64(binary.BigEndian.Uint32(value))*uint64(n) > uint64(len(value)/4) {
 			return nil, invalidf("a value of type %s is cut short", t.String())
 		}
-		n = n * int(binary.BigEndian.Uint32(value))
+		n *= int(binary.BigEndian.Uint32(value))
 		value = value[4:]
 	}
 	parts := make([][]byte, n)
