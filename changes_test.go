@@ -355,3 +355,29 @@ func TestFormatsOfChangesAndFeeds(t *testing.T) {
 		"4562624344430d0a01000000010000000000000000000000510000000100000021000000008098281765060000d2496b00000000080103656262000811001004666c6f773cac061dd6",
 	})
 }
+
+func TestWideRowTravelsWithoutItsDroppedColumn(t *testing.T) {
+	source, target := openMemDB(t), openMemDB(t)
+	numbers := ebb.Set("numbers", ebb.Int)
+	from, to := source.plain(ebb.Columns(numbers)), target.plain(ebb.Columns(numbers))
+	many := make([]int32, 20_000)
+	for i := range many {
+		many[i] = int32(i)
+	}
+	target.insert(to, colP.Is(0), colC.Is(0), numbers.Add(-1))
+	for _, drop := range []bool{false, true} {
+		b := source.NewBatch()
+		b.Insert(from, colP.Is(0), colC.Is(0), numbers.Is(many), colN.Is(7))
+		if drop {
+			source.must(from.DropColumns(t.Context(), colN))
+		}
+		source.pass(time.Second)
+		changes, err := b.Export()
+		source.must(err)
+		target.write(func(b *ebb.Batch) { b.Import(changes) })
+		row := target.get(to, colP.Is(0), colC.Is(0))
+		requireEqual(t, "the set", numbers.Get(row), many)
+		requirePrints(t, "7", colN.Get(row))
+		many = many[1:]
+	}
+}

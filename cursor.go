@@ -27,7 +27,7 @@ func (q Query) Cursor(ctx context.Context) *Cursor {
 
 // Next moves to the next row. At the end, or after a failure, it closes c and returns false.
 func (c *Cursor) Next() bool {
-	if c != nil && c.running != nil && c.running.next() {
+	if c != nil && c.running != nil && (c.running.row.inner.Advance() || c.running.fetch()) {
 		return true
 	}
 	c.Close()
@@ -154,8 +154,6 @@ func startAt(q *read.Query, p *columns.Position, table uint32) error {
 	}
 	return nil
 }
-
-func (c *cursor) next() bool { return c.row.inner.Advance() || c.fetch() }
 
 // fetch takes the next row, or block of rows, from the reader.
 func (c *cursor) fetch() bool {

@@ -162,7 +162,7 @@ func (q *Query) run(ctx context.Context, yield func(*Row, error) bool) {
 		return
 	}
 	defer c.close()
-	for c.next() {
+	for c.row.inner.Advance() || c.fetch() {
 		if !yield(&c.row, nil) {
 			return
 		}
@@ -185,7 +185,7 @@ func (q *Query) first(ctx context.Context, dst *Row) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	found := c.next()
+	found := c.fetch()
 	if found {
 		dst.inner.Copy(&c.row.inner)
 	}

@@ -1,6 +1,10 @@
 package ebb
 
-import "github.com/ebbdb/ebb/internal/data/columns"
+import (
+	"unsafe"
+
+	"github.com/ebbdb/ebb/internal/data/columns"
+)
 
 // Row is one row, whose values are read through columns, as by [Column.Get]. In a nil or zero Row
 // all are null. A partition that has static values and no rows reads as one row whose other
@@ -9,12 +13,8 @@ type Row struct {
 	inner columns.Row
 }
 
-func (r *Row) unwrap() *columns.Row {
-	if r == nil {
-		return nil
-	}
-	return &r.inner
-}
+// unwrap keeps nil as nil without a test, which a scan would pay for at every value.
+func (r *Row) unwrap() *columns.Row { return (*columns.Row)(unsafe.Pointer(r)) }
 
 // Err reports the first column that was asked of the row and that its table lacks, or has with
 // another type. It also ends the query that yielded the row, and fails a [Query.Modify] that asked.

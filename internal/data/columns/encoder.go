@@ -166,10 +166,8 @@ func (e *Encoder) check() error {
 
 // seal moves the pending write into the batch, with its times.
 func (e *Encoder) seal() {
-	if e.parts > 0 {
+	if e.parts > 0 || e.templated && e.Times.Set != 0 {
 		e.addPending()
-	} else if e.templated && e.Times.Set != 0 {
-		e.batch.SetTimes(&e.Times)
 	}
 	e.templated = false
 }
@@ -178,6 +176,10 @@ func (e *Encoder) seal() {
 const maxKept = 1 << 20
 
 func (e *Encoder) addPending() {
+	if e.templated {
+		e.batch.SetTimes(&e.Times)
+		return
+	}
 	for i := range e.parts {
 		e.batch.Add(&e.pending[i], &e.Times)
 	}
