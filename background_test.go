@@ -112,7 +112,7 @@ func TestSlowCompactionThatFailsIsTriedLessAndLess(t *testing.T) {
 				return nil
 			}
 			tries.Add(1)
-			time.Sleep(time.Second) // in which the other lane looks at the table, and finds nothing to do
+			time.Sleep(time.Second) // in which the other worker looks at the table, and finds nothing to do
 			return faultfs.ErrInjected
 		})
 		r.must(tb.handle().Alter(r.Context(), stcs("true")))

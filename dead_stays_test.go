@@ -126,7 +126,7 @@ func TestHeldFileCausesNoLoopAndGoesWithItsIterator(t *testing.T) {
 			r.wait(jump)
 			r.idle()
 			before := tb.metrics()
-			time.Sleep(time.Second - time.Nanosecond) // the lanes tick within one second of the clock
+			time.Sleep(time.Second - time.Nanosecond) // the workers tick within one second of the clock
 			if m := tb.metrics(); m.Compactions+m.Purges != before.Compactions+before.Purges || m.Compactions+m.Purges > 3 {
 				r.Fatalf("work goes on: %+v", m)
 			}

@@ -126,7 +126,10 @@ func (db *DB) Metrics() Metrics {
 	}
 	if !db.opts.readOnly {
 		log := db.log.Stats()
-		m.LogBytes, m.LogBytesWritten, m.LogSyncs, m.LogSyncTime = db.log.Size(), log.BytesWritten, log.Syncs, log.SyncTime
+		m.LogBytes = db.log.Size()
+		m.LogBytesWritten = log.BytesWritten
+		m.LogSyncs = log.Syncs
+		m.LogSyncTime = log.SyncTime
 		m.BackgroundFailures, m.BackgroundError = db.scheduler.Failures()
 	}
 	m.BackgroundError = cmp.Or(m.BackgroundError, db.opts.guard.Err())
@@ -142,7 +145,8 @@ func (t *Table) Metrics() TableMetrics {
 	if t.missing() {
 		return TableMetrics{}
 	}
-	c, unflushed := &t.tree.Counters, t.db.pipeline.TableStats(t.tree)
+	c := &t.tree.Counters
+	unflushed := t.db.pipeline.TableStats(t.tree)
 	m := TableMetrics{
 		Name: t.tree.Table().String(), MemtableBytes: unflushed.Memory, TTLDeletes: c.TTLDeletes.Load(),
 		Writes: unflushed.Mutations, WriteBytes: unflushed.Bytes, WriteUnits: unflushed.Units,
@@ -163,7 +167,9 @@ func (t *Table) Metrics() TableMetrics {
 	}
 	if !t.db.opts.readOnly {
 		s := t.db.scheduler.Strategy(t.tree)
-		m.PendingCompactions, m.StrategyFailures, m.StrategyRefusals = s.Pending, s.Failures, s.Refusals
+		m.PendingCompactions = s.Pending
+		m.StrategyFailures = s.Failures
+		m.StrategyRefusals = s.Refusals
 		if s.StandingIn {
 			m.StrategyError = s.LastError
 		}
@@ -186,7 +192,8 @@ func (m *TableMetrics) addReads(c *tree.ReadCounters) {
 }
 
 func (m *TableMetrics) addFiles(work tree.Work, retired []*tree.File, oldestWrite, now int64) {
-	rules, oldest := purge.For(work.Version.Table.Table), oldestWrite
+	rules := purge.For(work.Version.Table.Table)
+	oldest := oldestWrite
 	blockers := work.Version.Blockers()
 	for _, f := range work.Version.Files {
 		facts := &f.File.File
@@ -195,14 +202,19 @@ func (m *TableMetrics) addFiles(work tree.Work, retired []*tree.File, oldestWrit
 			DeadBytes: int64(rules.DeadShare(facts, now, false) * float64(f.Bytes)),
 			Deadline:  timeOf(rules.Deadline(rules.Since(facts))),
 		}
-		if file.Busy = work.Busy[f.ID]; min(rules.Rewritable(facts), rules.DeadAt(facts)) <= now {
+		file.Busy = work.Busy[f.ID]
+		if min(rules.Rewritable(facts), rules.DeadAt(facts)) <= now {
 			file.HeldBy, _ = blockers.Of(f, now)
 		}
-		m.Files, oldest = append(m.Files, file), min(oldest, rules.Since(facts))
-		m.Bytes, m.PlainBytes, m.DeadBytes = m.Bytes+f.Bytes, m.PlainBytes+f.Stats.PlainBytes, m.DeadBytes+file.DeadBytes
+		m.Files = append(m.Files, file)
+		oldest = min(oldest, rules.Since(facts))
+		m.Bytes += f.Bytes
+		m.PlainBytes += f.Stats.PlainBytes
+		m.DeadBytes += file.DeadBytes
 	}
 	for _, f := range retired {
-		m.PinnedBytes, oldest = m.PinnedBytes+f.Bytes, min(oldest, rules.Since(&f.File.File))
+		m.PinnedBytes += f.Bytes
+		oldest = min(oldest, rules.Since(&f.File.File))
 	}
 	m.NextPurge = timeOf(min(schedule.NextPurge(work, now), rules.Start(oldestWrite)))
 	if deadline := rules.Deadline(oldest); deadline < now {

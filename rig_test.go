@@ -176,8 +176,8 @@ func (r *rig) spawn(work func() error) (join func()) {
 	}
 }
 
-func (r *rig) step(lane int) error {
-	_, err := r.driver.Step(r.Context(), lane)
+func (r *rig) step(worker int) error {
+	_, err := r.driver.Step(r.Context(), worker)
 	return err
 }
 
@@ -329,11 +329,11 @@ func (s *scriptedStrategy) Plan(_ context.Context, view compaction.View) (compac
 	return answer, nil
 }
 
-// run has the scripted strategy offer a plan once, to a lane.
-func (r *rig) run(lane int, plan compaction.Plan) error {
+// run has the scripted strategy offer a plan once, to a worker.
+func (r *rig) run(worker int, plan compaction.Plan) error {
 	r.script.plan.Store(&plan)
 	r.wait(time.Second)
-	if worked, err := r.driver.Step(r.Context(), lane); worked || err != nil {
+	if worked, err := r.driver.Step(r.Context(), worker); worked || err != nil {
 		return err
 	}
 	return errPlanNotRun

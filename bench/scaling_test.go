@@ -166,7 +166,7 @@ func BenchmarkScaleKeyspaces(b *testing.B) {
 }
 
 // BenchmarkScaleTables creates tables, and writes, flushes and reads rows in each. Its idle phase
-// has every lane of background work look for a job, once for each table.
+// has every worker of background work look for a job, once for each table.
 func BenchmarkScaleTables(b *testing.B) {
 	scale(b, *mostTables, func(s *store, n int64, timed stopwatch) {
 		tables := make([]*ebb.Table, n)

@@ -11,6 +11,9 @@
 //	NoopCompressor
 //
 // Each may be prefixed with "org.apache.cassandra.io.compress.".
+//
+// A program adds a codec by passing a [Factory] to ebb.WithCodecs. To build one
+// in, give it a file in this package, as snappy.go does, and a case in resolve.
 package compression
 
 import (

@@ -36,6 +36,8 @@ var databaseSeries = []series[database]{
 		func(m *database) int64 { return m.BackgroundFailures }),
 	ofDatabase("background_failing", "1 while a background failure is yet to be mended.",
 		func(m *database) int { return oneIf(m.BackgroundError != nil) }),
+	ofDatabase("callback_panics_total", "Panics in the program's own codecs, file system, clock and logger.",
+		func(m *database) int64 { return m.Panics }),
 }
 
 var tableSeries = []series[table]{

@@ -125,7 +125,8 @@ func Start(ctx context.Context, path string, options ...Option) (*Host, error) {
 
 func startAll(ctx context.Context, paths []string, c config) (*Host, error) {
 	h := &Host{strategies: map[string]remote{}}
-	classes, errs := make([][]string, len(paths)), make([]error, len(paths))
+	classes := make([][]string, len(paths))
+	errs := make([]error, len(paths))
 	var wg sync.WaitGroup
 	for i, path := range paths {
 		p := newProcess(path, c)

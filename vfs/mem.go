@@ -294,7 +294,8 @@ func (m *Mem) FreeSpace(dir string) (int64, error) {
 func (m *Mem) free() int64 { return max(m.capacity-m.used, 0) }
 
 func (m *Mem) unref(n *node) {
-	if n.refs--; n.refs == 0 {
+	n.refs--
+	if n.refs == 0 {
 		m.used -= n.footprint()
 	}
 }

@@ -71,7 +71,8 @@ func (p *changePrinter) entry(entry ebb.FeedEntry) error {
 		if err != nil {
 			return err
 		}
-		if line := p.line(entry.Position, change); p.err != nil {
+		line := p.line(entry.Position, change)
+		if p.err != nil {
 			return p.err
 		} else if err := p.out.Encode(line); err != nil {
 			return err
@@ -133,7 +134,8 @@ func (p *changePrinter) line(position int64, c *ebb.Change) changeLine {
 		line.Value = p.value(c.Column, c.Value)
 	}
 	if c.TTL != 0 {
-		line.TTL, line.Expires = int64(c.TTL.Seconds()), c.Expiry.Format(time.RFC3339)
+		line.TTL = int64(c.TTL.Seconds())
+		line.Expires = c.Expiry.Format(time.RFC3339)
 	}
 	return line
 }
@@ -154,14 +156,17 @@ func (line *changeLine) setElement(c *ebb.Change) {
 	var value *schema.Type
 	switch t := &c.Column.Type; t.Kind {
 	case schema.List:
-		line.Element, value = cql.AppendJSON(nil, &schema.Type{Kind: schema.Blob}, c.Key), &t.Elems[0]
+		line.Element = cql.AppendJSON(nil, &schema.Type{Kind: schema.Blob}, c.Key)
+		value = &t.Elems[0]
 	case schema.Map:
-		line.Element, value = cql.AppendJSON(nil, &t.Elems[0], c.Key), &t.Elems[1]
+		line.Element = cql.AppendJSON(nil, &t.Elems[0], c.Key)
+		value = &t.Elems[1]
 	case schema.Set:
 		line.Element = cql.AppendJSON(nil, &t.Elems[0], c.Key)
 	default:
 		field := binary.BigEndian.Uint16(c.Key)
-		line.Element, value = cql.AppendJSON(nil, &schema.Type{Kind: schema.Text}, []byte(t.Fields[field])), &t.Elems[field]
+		line.Element = cql.AppendJSON(nil, &schema.Type{Kind: schema.Text}, []byte(t.Fields[field]))
+		value = &t.Elems[field]
 	}
 	if c.Kind == ebb.CellWritten && value != nil {
 		line.Value = cql.AppendJSON(nil, value, c.Value)

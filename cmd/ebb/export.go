@@ -48,7 +48,8 @@ func (c *exportCommand) Run(ctx context.Context) error {
 
 func (c *exportCommand) export(ctx context.Context, table *ebb.Table, out *os.File, format csvio.Format) error {
 	var rows atomic.Int64
-	w, stop := csvio.NewWriter(out, format), func() {}
+	w := csvio.NewWriter(out, format)
+	stop := func() {}
 	if display.IsTerminal(out) {
 		w.Escape = display.Escape
 	} else {

@@ -49,7 +49,8 @@ func (c *importCommand) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		in, written := &countingReader{Reader: file}, new(csvio.Written)
+		in := &countingReader{Reader: file}
+		written := new(csvio.Written)
 		stop := display.Progress(fileSize(file), func() (int64, string) {
 			return in.count.Load(), display.Count(written.Rows.Load(), "row") + " imported"
 		})
@@ -83,7 +84,8 @@ func (c *importCommand) csvOptions() (csvio.Options, error) {
 
 // partialImport says what a failed import has left in the table.
 func partialImport(written *csvio.Written, err error) string {
-	rows, line := written.Rows.Load(), written.Line.Load()
+	rows := written.Rows.Load()
+	line := written.Line.Load()
 	const again = "Importing the whole file again is safe."
 	switch {
 	case errors.Is(err, csvio.ErrUnsure):

@@ -77,7 +77,8 @@ func (c *shellCommand) config() (shell.Config, error) {
 	config := shell.Config{Config: cql.Config{Unmask: c.Unmask}, Format: c.Format, CSV: csvio.Format{Raw: c.Raw}}
 	if c.Keyspace != "" {
 		outer, name, err := cql.ParseTableName(c.Keyspace)
-		if config.Keyspace = name; err != nil || outer != "" {
+		config.Keyspace = name
+		if err != nil || outer != "" {
 			return config, fmt.Errorf("--keyspace: %q is not the name of a keyspace", c.Keyspace)
 		}
 	}

@@ -64,8 +64,12 @@ func chartRow(runs []*simulation) ([]*plot.Plot, error) {
 	var row []*plot.Plot
 	for column, measure := range chartMeasures {
 		p := plot.New()
-		p.Title.Text, p.X.Label.Text, p.Y.Label.Text = runs[0].workload.Name, "days", measure.name
-		p.Y.Min, p.Legend.Top, p.Legend.Left = 0, true, true
+		p.Title.Text = runs[0].workload.Name
+		p.X.Label.Text = "days"
+		p.Y.Label.Text = measure.name
+		p.Y.Min = 0
+		p.Legend.Top = true
+		p.Legend.Left = true
 		for i, r := range runs {
 			points := make(plotter.XYs, len(r.Samples))
 			for j, s := range r.Samples {

@@ -102,7 +102,8 @@ type sstableStats struct {
 }
 
 func newTableStats(ctx context.Context, table *ebb.Table) *tableStats {
-	m, options := table.Metrics(), &table.Definition().Options
+	m := table.Metrics()
+	options := &table.Definition().Options
 	s := &tableStats{
 		Table: m.Name, Strategy: options.Compaction.Class, UncompressedBytes: m.PlainBytes,
 		CompressionRatio: m.CompressionRatio(), MemtableBytes: m.MemtableBytes, TTLDeletes: m.TTLDeletes,

@@ -104,7 +104,9 @@ func (s *tableStats) shelves() (shelves []shelf) {
 // picture draws a bar for each level or window, as long as its share of the largest.
 func (s *tableStats) picture() string {
 	const width = 28
-	shelves, largest, kind := s.shelves(), int64(1), "level"
+	shelves := s.shelves()
+	largest := int64(1)
+	kind := "level"
 	for _, sh := range shelves {
 		largest = max(largest, sh.Bytes)
 	}
@@ -146,7 +148,8 @@ func timeWindows(ctx context.Context, c schema.Compaction) func(timestamp int64)
 	inSeconds := map[string]string{}
 	maps.Copy(inSeconds, c.Options)
 	inSeconds["timestamp_resolution"] = "SECONDS"
-	cut, seconds := windows(c.Options), windows(inSeconds).Window
+	cut := windows(c.Options)
+	seconds := windows(inSeconds).Window
 	if cut.Window == 0 {
 		return none
 	}

@@ -20,7 +20,9 @@ func (c *verifyCommand) Run(ctx context.Context) error {
 		if err := db.Verify(ctx); err != nil {
 			return err
 		}
-		tables, files, bytes := db.Metrics().Tables, 0, int64(0)
+		tables := db.Metrics().Tables
+		files := 0
+		bytes := int64(0)
 		for _, t := range tables {
 			files, bytes = files+len(t.Files), bytes+t.Bytes
 		}

@@ -140,7 +140,8 @@ func (t *tree) pushDown(n int) []compaction.Plan {
 	slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Or(cmp.Compare(a.cost, b.cost), a.index-b.index) })
 
 	var plans []compaction.Plan
-	excess, reason := t.excess(n), fmt.Sprintf("level %d is over its size", n)
+	excess := t.excess(n)
+	reason := fmt.Sprintf("level %d is over its size", n)
 	for _, c := range candidates {
 		if excess <= 0 || len(plans) == maxPlans {
 			break
@@ -156,7 +157,8 @@ func (t *tree) pushDown(n int) []compaction.Plan {
 			plan.Move, plan.Cut = true, compaction.Cut{}
 		}
 		t.claim(n+1, inputs)
-		plans, excess = append(plans, plan), excess-float64(f.Bytes)
+		plans = append(plans, plan)
+		excess = excess - float64(f.Bytes)
 	}
 	return plans
 }

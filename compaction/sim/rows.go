@@ -82,7 +82,8 @@ func (r *rows) write(stamp int64) version {
 	v := version{token: int64(r.random.Uint64()), stamp: stamp}
 	if r.numKeys > 0 {
 		n := r.random.Uint64N(r.numKeys)
-		v.token, v.deleted = int64(n*(math.MaxUint64/r.numKeys)), r.random.Float64() < r.Deletes
+		v.token = int64(n * (math.MaxUint64 / r.numKeys))
+		v.deleted = r.random.Float64() < r.Deletes
 		if v.key = r.keys[n]; v.key == nil {
 			v.key = &key{}
 			r.keys[n] = v.key
@@ -90,7 +91,9 @@ func (r *rows) write(stamp int64) version {
 		if v.key.live {
 			r.live--
 		}
-		if v.key.newest, v.key.live = stamp, !v.deleted; v.deleted {
+		v.key.newest = stamp
+		v.key.live = !v.deleted
+		if v.deleted {
 			return v
 		}
 	}

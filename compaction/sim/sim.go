@@ -83,7 +83,8 @@ func Run(ctx context.Context, strategy compaction.Strategy, options map[string]s
 		return Result{}, err
 	}
 	stats := r.advisor.Stats()
-	r.result.Refusals, r.result.LastRefusal = int(stats.Refusals), stats.LastRefusal
+	r.result.Refusals = int(stats.Refusals)
+	r.result.LastRefusal = stats.LastRefusal
 	r.result.WriteAmplification = ratio(r.written, r.flushed)
 	r.result.SpaceAmplification = ratio(r.peakDisk, r.peakLive)
 	r.result.SSTables = r.describe()

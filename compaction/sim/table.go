@@ -48,11 +48,13 @@ func (t *table) flush(written int64, cut compaction.Cut) {
 	for _, v := range versions {
 		v.stored()
 	}
-	before, files := t.written, t.cut(t.shed(versions), compaction.Plan{Cut: cut})
+	before := t.written
+	files := t.cut(t.shed(versions), compaction.Plan{Cut: cut})
 	t.flag(files)
 	t.replace(nil, files)
 	bytes := t.written - before
-	t.flushed, t.flushSize = t.flushed+bytes, (3*cmp.Or(t.flushSize, bytes)+bytes)/4
+	t.flushed += bytes
+	t.flushSize = (3*cmp.Or(t.flushSize, bytes) + bytes) / 4
 }
 
 func (t *table) execute(p compaction.Plan) {
@@ -60,7 +62,8 @@ func (t *table) execute(p compaction.Plan) {
 	lists := make([][]version, len(p.Inputs))
 	for i, id := range p.Inputs {
 		at, _ := slices.BinarySearchFunc(t.files, id, func(f *file, id uint64) int { return cmp.Compare(f.ID, id) })
-		inputs[i], lists[i] = t.files[at], t.files[at].versions
+		inputs[i] = t.files[at]
+		lists[i] = t.files[at].versions
 		if p.Move {
 			inputs[i].Level, inputs[i].Tag = p.Level, p.Tag
 		}
@@ -79,7 +82,8 @@ func (t *table) shed(versions []version) []version {
 	for _, v := range versions {
 		if t.death(v) <= t.now {
 			v.forget()
-			if v.stripped = true; t.droppable(v) {
+			v.stripped = true
+			if t.droppable(v) {
 				continue
 			}
 		}
@@ -114,7 +118,8 @@ func byWindow(versions []version, cut compaction.Cut) [][]version {
 		i := slices.Index(windows, window)
 		if i < 0 {
 			if len(windows) < compaction.MaxCutFiles {
-				windows, parts = append(windows, window), append(parts, nil)
+				windows = append(windows, window)
+				parts = append(parts, nil)
 			}
 			i = len(parts) - 1
 		}
@@ -144,7 +149,8 @@ func (t *table) newFile(versions []version, like compaction.SSTable) *file {
 	f := &file{versions: slices.Clone(versions), facts: purge.File{Hides: purge.NoDeletions, Hidden: purge.Unflagged}}
 	s := &f.facts.Stats
 	s.Summary = row.NewSummary()
-	s.MinToken, s.MaxToken = versions[0].token, versions[len(versions)-1].token
+	s.MinToken = versions[0].token
+	s.MaxToken = versions[len(versions)-1].token
 	var size float64
 	for _, v := range versions {
 		s.Add(t.stamp(v))
@@ -153,7 +159,8 @@ func (t *table) newFile(versions []version, like compaction.SSTable) *file {
 		if v.deleted {
 			stamps = 1
 		}
-		if s.Stamps += stamps; !v.hasValue() {
+		s.Stamps += stamps
+		if !v.hasValue() {
 			s.Tombstones += stamps
 		} else if t.TTL > 0 {
 			s.Expiring += stamps
@@ -166,7 +173,8 @@ func (t *table) newFile(versions []version, like compaction.SSTable) *file {
 		Partitions: scale(int64(len(versions))), Rows: scale(int64(len(versions))), Tombstones: scale(s.Tombstones),
 	}
 	if s.Expiring > 0 {
-		f.FirstExpiry, f.LastExpiry = time.Unix(s.FirstExpiry, 0).UTC(), time.Unix(s.LastExpiry, 0).UTC()
+		f.FirstExpiry = time.Unix(s.FirstExpiry, 0).UTC()
+		f.LastExpiry = time.Unix(s.LastExpiry, 0).UTC()
 	}
 	t.nextID++
 	return f
@@ -176,7 +184,8 @@ func (t *table) newFile(versions []version, like compaction.SSTable) *file {
 func (t *table) replace(inputs, outputs []*file) {
 	t.inherit(inputs, outputs)
 	for _, f := range outputs {
-		t.disk, t.written = t.disk+f.Bytes, t.written+f.Bytes
+		t.disk += f.Bytes
+		t.written += f.Bytes
 	}
 	t.peakDisk = max(t.peakDisk, t.disk)
 	for _, f := range inputs {

@@ -46,10 +46,13 @@ func Workloads(bytes int64) []Workload {
 		Duration: 30 * day, PurgeWithin: 10 * day,
 	}
 	overwrite, insert, series, deletes := base, base, base, base
-	overwrite.Name, overwrite.KeySpace = "uniform-overwrite", max(bytes/4, 1)
+	overwrite.Name = "uniform-overwrite"
+	overwrite.KeySpace = max(bytes/4, 1)
 	insert.Name = "insert-only"
 	series.Name, series.TTL = "time-series", 10*day
-	deletes.Name, deletes.KeySpace, deletes.Deletes = "delete-heavy", max(bytes/4, 1), 0.4
+	deletes.Name = "delete-heavy"
+	deletes.KeySpace = max(bytes/4, 1)
+	deletes.Deletes = 0.4
 	return []Workload{overwrite, insert, series, deletes}
 }
 

@@ -18,7 +18,8 @@ type Strategy struct{}
 
 func parse(options map[string]string) (compaction.CommonOptions, Tiering, error) {
 	r := compaction.NewOptionReader(options)
-	common, tiering := r.CommonOptions(), ReadTiering(r)
+	common := r.CommonOptions()
+	tiering := ReadTiering(r)
 	return common, tiering, r.Err()
 }
 

@@ -52,7 +52,8 @@ func (t Tiering) Pick(files []compaction.SSTable, room int64) [][]compaction.SST
 			if len(group) < 2 {
 				break
 			}
-			groups, tier = append(groups, group), tier[len(group):]
+			groups = append(groups, group)
+			tier = tier[len(group):]
 		}
 		files = files[n:]
 	}
@@ -74,7 +75,8 @@ func (t Tiering) Trim(files []compaction.SSTable, room int64) []compaction.SSTab
 func (t Tiering) tierLength(files []compaction.SSTable) int {
 	total := float64(files[0].Bytes)
 	for n := 1; n < len(files); n++ {
-		size, average := float64(files[n].Bytes), total/float64(n)
+		size := float64(files[n].Bytes)
+		average := total / float64(n)
 		similar := average*t.BucketLow < size && size < average*t.BucketHigh
 		if !similar && files[n].Bytes >= t.MinSize {
 			return n

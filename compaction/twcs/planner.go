@@ -97,7 +97,8 @@ func (p *planner) closed(files []compaction.SSTable) {
 	slices.SortFunc(files, func(a, b compaction.SSTable) int {
 		return cmp.Or(cmp.Compare(a.Bytes, b.Bytes), cmp.Compare(a.ID, b.ID))
 	})
-	late, largest := files[:len(files)-1], files[len(files)-1]
+	late := files[:len(files)-1]
+	largest := files[len(files)-1]
 	newest := slices.MaxFunc(files, func(a, b compaction.SSTable) int { return a.Created.Compare(b.Created) })
 	quiet := newest.Created.Add(p.width)
 	if largest.Tag == closedTag && 2*compaction.TotalBytes(late) < largest.Bytes && p.view.Now.Before(quiet) {

@@ -95,7 +95,8 @@ func connected(files []compaction.SSTable) [][]compaction.SSTable {
 		for ; n < len(files) && files[n].MinToken <= hi; n++ {
 			hi = max(hi, files[n].MaxToken)
 		}
-		groups, files = append(groups, files[:n]), files[n:]
+		groups = append(groups, files[:n])
+		files = files[n:]
 	}
 	return groups
 }

@@ -73,7 +73,8 @@ func steadyFlushSize(view compaction.View) uint64 {
 func (c config) levelOf(density float64) int {
 	bound := c.flushSize * (1 - 0.9/float64(c.fanout(0)))
 	for level := range lastLevel {
-		if bound *= float64(c.fanout(level)); density < bound {
+		bound *= float64(c.fanout(level))
+		if density < bound {
 			return level
 		}
 	}
@@ -112,7 +113,8 @@ func (c config) depthLimit(level, overlap int) int {
 		for n := level + 1; product*c.fanout(n) <= overlap; n++ {
 			product *= c.fanout(n)
 		}
-		if limit = product; c.w(level) < 0 {
+		limit = product
+		if c.w(level) < 0 {
 			limit = overlap / product * product
 		}
 	}

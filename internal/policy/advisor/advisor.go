@@ -145,7 +145,10 @@ func (a *Advisor) Advise(ctx context.Context, class string, view compaction.View
 func (a *Advisor) configure(class string, options map[string]string) {
 	if class != a.class || !maps.Equal(options, a.options) {
 		a.class, a.options = class, maps.Clone(options)
-		a.history, a.refused, a.wait, a.retryAt = vet.History{}, nil, 0, time.Time{}
+		a.history = vet.History{}
+		a.refused = nil
+		a.wait = 0
+		a.retryAt = time.Time{}
 	}
 }
 
@@ -187,13 +190,15 @@ func (a *Advisor) consult(ctx context.Context, c consultation) (compaction.Answe
 // sift keeps the plans that may run, and returns the gravest refusal.
 func (a *Advisor) sift(c consultation, answer compaction.Answer) (_ compaction.Answer, refusal error) {
 	plans := answer.Plans
-	answer.Plans, answer.Pending = nil, max(answer.Pending, len(plans))
+	answer.Plans = nil
+	answer.Pending = max(answer.Pending, len(plans))
 	room, refusals := c.view.Room(), 0
 	for i := 0; c.wanted && i < len(plans) && refusals < maxRefusals; i++ {
 		p := plans[i]
 		if err := c.round.Check(p); err != nil {
 			a.refuse(c.view, p, err)
-			if refusals++; !errors.Is(refusal, ErrNoRoom) {
+			refusals++
+			if !errors.Is(refusal, ErrNoRoom) {
 				refusal = err
 			}
 		} else if need := c.round.Bytes(p); c.view.Major || need <= room { // else it waits its turn for the disk
@@ -215,7 +220,9 @@ func (a *Advisor) refuse(view compaction.View, p compaction.Plan, err error) {
 // it made of them. The failed strategy finds its own layout as it left it.
 func (a *Advisor) standIn(ctx context.Context, c consultation, from uint64) (compaction.Answer, error) {
 	view := c.view
-	view.Options, view.State, view.Refused = nil, nil, a.refused
+	view.Options = nil
+	view.State = nil
+	view.Refused = a.refused
 	view.SSTables = slices.DeleteFunc(slices.Clone(view.SSTables), func(f compaction.SSTable) bool {
 		return !f.Busy && (f.Run < from || f.Level != 0 || f.Tag != "")
 	})

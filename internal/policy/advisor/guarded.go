@@ -44,7 +44,9 @@ func (g *guarded) plan(ctx context.Context, view compaction.View) (compaction.An
 	view = CloneView(view)
 	return g.call(ctx, func(ctx context.Context) (compaction.Answer, error) {
 		a, err := g.strategy.Plan(ctx, view)
-		a.Plans, a.State, a.Flush.Tokens = clonePlans(a.Plans), slices.Clone(a.State), slices.Clone(a.Flush.Tokens)
+		a.Plans = clonePlans(a.Plans)
+		a.State = slices.Clone(a.State)
+		a.Flush.Tokens = slices.Clone(a.Flush.Tokens)
 		return a, err
 	})
 }
@@ -74,7 +76,8 @@ func (g *guarded) call(ctx context.Context, f func(context.Context) (compaction.
 			done <- err
 		}()
 		a, failure := f(ctx)
-		if answer = a; failure == nil {
+		answer = a
+		if failure == nil {
 			err = nil
 		} else {
 			err = &strategyError{text: plain(failure.Error()), cause: failure}
@@ -117,8 +120,11 @@ func plain(text string) string {
 
 // CloneView returns a copy of v that shares no memory with it.
 func CloneView(v compaction.View) compaction.View {
-	v.Options, v.SSTables, v.State = maps.Clone(v.Options), slices.Clone(v.SSTables), slices.Clone(v.State)
-	v.Running, v.Refused = clonePlans(v.Running), slices.Clone(v.Refused)
+	v.Options = maps.Clone(v.Options)
+	v.SSTables = slices.Clone(v.SSTables)
+	v.State = slices.Clone(v.State)
+	v.Running = clonePlans(v.Running)
+	v.Refused = slices.Clone(v.Refused)
 	for i := range v.Refused {
 		v.Refused[i].Plan = clonePlan(v.Refused[i].Plan)
 	}
@@ -134,6 +140,8 @@ func clonePlans(plans []compaction.Plan) []compaction.Plan {
 }
 
 func clonePlan(p compaction.Plan) compaction.Plan {
-	p.Inputs, p.Cut.Tokens, p.Reason = slices.Clone(p.Inputs), slices.Clone(p.Cut.Tokens), plain(p.Reason)
+	p.Inputs = slices.Clone(p.Inputs)
+	p.Cut.Tokens = slices.Clone(p.Cut.Tokens)
+	p.Reason = plain(p.Reason)
 	return p
 }

@@ -69,7 +69,8 @@ func (h *History) Round(view compaction.View) *Round {
 		h.done, h.spent, h.largest = nil, 0, 0
 		h.epoch++
 	}
-	h.largest, h.average = max(h.largest, r.bytes), r.bytes/max(r.files, 1)
+	h.largest = max(h.largest, r.bytes)
+	h.average = r.bytes / max(r.files, 1)
 	return r
 }
 

@@ -112,7 +112,8 @@ func (j *Journal) rewrite(snapshot []byte) (err error) {
 	b := appendJournalChecksum(binary.LittleEndian.AppendUint32([]byte(journalMagic), journalVersion), 0)
 	b = appendJournalRecord(appendJournalSlot(appendJournalSlot(b, j.size), j.size), snapshot)
 
-	temp, name := filepath.Join(j.dir, journalTempName), filepath.Join(j.dir, JournalName)
+	temp := filepath.Join(j.dir, journalTempName)
+	name := filepath.Join(j.dir, JournalName)
 	if j.file, err = j.fs.Create(temp); err == nil {
 		// Windows cannot rename a file that is open.
 		err = errors.Join(j.store(b, 0), j.closeFile())

@@ -58,7 +58,8 @@ func diff[T any](from, to []*T, name func(*T) string) (changed []*T, dropped []s
 		case len(from) > 0 && len(to) > 0 && from[0] == to[0]:
 			from, to = from[1:], to[1:]
 		case len(to) == 0 || len(from) > 0 && name(from[0]) < name(to[0]):
-			from, dropped = from[1:], append(dropped, name(from[0]))
+			dropped = append(dropped, name(from[0]))
+			from = from[1:]
 		default:
 			if len(from) > 0 && name(from[0]) == name(to[0]) {
 				from = from[1:]

@@ -100,8 +100,10 @@ func newState() State { return State{Schema: &schema.Schema{}, Tables: map[uint3
 
 // apply reports whether e names only tables that exist.
 func (s *State) apply(e *Edit) bool {
-	s.LastFile, s.LogStart = max(s.LastFile, e.LastFile), max(s.LogStart, e.LogStart)
-	s.Now, s.Timestamp = max(s.Now, e.Now), max(s.Timestamp, e.Timestamp)
+	s.LastFile = max(s.LastFile, e.LastFile)
+	s.LogStart = max(s.LogStart, e.LogStart)
+	s.Now = max(s.Now, e.Now)
+	s.Timestamp = max(s.Timestamp, e.Timestamp)
 	if e.Schema != nil {
 		changed, dropped := catalog.Diff(s.Schema, e.Schema)
 		for _, def := range changed {

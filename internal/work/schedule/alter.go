@@ -1,11 +1,11 @@
 package schedule
 
 import (
-	"reflect"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/ebbdb/ebb/internal/data/catalog"

@@ -23,7 +23,7 @@ func (d *Driver) SwitchedOff() shortcut.Set {
 	return d.Off
 }
 
-// Step takes one step of a worker: 0 flushes, 1 purges, 2 and 3 compact.
+// Step takes one step of a worker: 0 flushes, 1 purges, 2 and 3 compact, and 4 drops dead files.
 func (d *Driver) Step(ctx context.Context, worker int) (worked bool, err error) {
 	return d.Scheduler.step(ctx, d.Scheduler.workers[worker])
 }

@@ -24,11 +24,11 @@ type task struct {
 	due        int64
 }
 
-// horizon says which work is due.
-type horizon struct {
+// purgeScope says which tasks to consider.
+type purgeScope struct {
 	now int64
-	// forced is the id after which files are the product of a full purge, or 0 for the background.
-	// A full purge takes all that could go by now.
+	// forced is 0 in the background. A purge that the program has asked for takes all that could go by
+	// now, and sets forced to a fresh file id, so that it can tell the files that it has written itself.
 	forced uint64
 	// dropsOnly leaves out the tasks that write.
 	dropsOnly bool
@@ -39,21 +39,22 @@ type horizon struct {
 // nextTask returns the cheapest kind of task that is due: a drop, a cross-check, then a rewrite. Cross-checks
 // come first because they free the tombstones that a rewrite is to drop.
 // With no task, it returns when there may be one.
-func nextTask(w tree.Work, h horizon) (*task, int64) {
-	rules, blockers := purge.For(w.Version.Table.Table), w.Version.Blockers()
+func nextTask(w tree.Work, scope purgeScope) (*task, int64) {
+	rules := purge.For(w.Version.Table.Table)
+	blockers := w.Version.Blockers()
 	anyDamaged := slices.ContainsFunc(w.Version.Files, isDamaged)
 	var drops []uint64
 	var best *task
 	next := row.Never
 	consider := func(t task) {
-		if h.forced != 0 {
+		if scope.forced != 0 {
 			t.due = t.since
 		}
-		if tried := t.file.TriedAt.Load(); !t.crossCheck && tried != 0 && t.file.ID > h.forced {
+		if tried := t.file.TriedAt.Load(); !t.crossCheck && tried != 0 && t.file.ID > scope.forced {
 			t.due = max(t.due, rules.Retry(tried))
 		}
 		switch {
-		case t.due > h.now:
+		case t.due > scope.now:
 			next = min(next, t.due)
 		case t.crossCheck && anyDamaged && slices.ContainsFunc(w.Version.Rivals(t.file), isDamaged):
 		case best == nil || t.crossCheck && !best.crossCheck || t.crossCheck == best.crossCheck && t.since < best.since:
@@ -64,15 +65,15 @@ func nextTask(w tree.Work, h horizon) (*task, int64) {
 		if w.Busy[f.ID] {
 			continue
 		}
-		if dead := f.DroppableAt(rules); dead > h.now {
+		if dead := f.DroppableAt(rules); dead > scope.now {
 			next = min(next, dead)
-		} else if blocker, until := blockers.Of(f, h.now); blocker == "" {
+		} else if blocker, until := blockers.Of(f, scope.now); blocker == "" {
 			drops = append(drops, f.ID)
 			continue
 		} else {
 			next = min(next, until)
 		}
-		if f.Damage() == nil && !h.dropsOnly && !h.noRoom[f.ID] {
+		if f.Damage() == nil && !scope.dropsOnly && !scope.noRoom[f.ID] {
 			since := rules.Rewritable(&f.File.File)
 			consider(task{file: f, since: since, due: rules.Due(&f.File.File, since)})
 			consider(task{file: f, crossCheck: true, since: f.Hidden.At, due: rules.Start(f.Hidden.At)})
@@ -88,7 +89,7 @@ func isDamaged(f *tree.File) bool { return f.Damage() != nil }
 
 // NextPurge returns when the next purge of a table's files is due, or Never.
 func NextPurge(w tree.Work, now int64) int64 {
-	task, next := nextTask(w, horizon{now: now})
+	task, next := nextTask(w, purgeScope{now: now})
 	if task != nil {
 		return now
 	}
@@ -97,7 +98,7 @@ func NextPurge(w tree.Work, now int64) int64 {
 
 func (s *Scheduler) dropStep(ctx context.Context) (bool, error) {
 	return s.runNext(ctx, &s.toDrop, func(ctx context.Context, t *table) (bool, error) {
-		task, err := s.purgeOnce(ctx, t, horizon{now: s.Clock.Now(), dropsOnly: true})
+		task, err := s.purgeOnce(ctx, t, purgeScope{now: s.Clock.Now(), dropsOnly: true})
 		return task != nil, err
 	})
 }
@@ -107,19 +108,19 @@ const maxMisfits = 4
 
 func (s *Scheduler) purgeStep(ctx context.Context) (bool, error) {
 	return s.runNext(ctx, &s.toPurge, func(ctx context.Context, t *table) (bool, error) {
-		h := horizon{now: s.Clock.Now(), noRoom: map[uint64]bool{}}
-		task, err := s.purgeFitting(ctx, t, h, maxMisfits)
+		scope := purgeScope{now: s.Clock.Now(), noRoom: map[uint64]bool{}}
+		task, err := s.purgeFitting(ctx, t, scope, maxMisfits)
 		return task != nil, err
 	})
 }
 
 // purgeFitting is like purgeOnce, but passes over up to a number of files whose rewrites do not fit on
-// the disk, since that of another may fit and make room. It adds them to h.noRoom.
-func (s *Scheduler) purgeFitting(ctx context.Context, t *table, h horizon, misfits int) (*task, error) {
-	task, err := s.purgeOnce(ctx, t, h)
-	for errors.Is(err, vfs.ErrNoSpace) && task.file != nil && len(h.noRoom) < misfits {
-		h.noRoom[task.file.ID] = true
-		other, otherErr := s.purgeOnce(ctx, t, h)
+// the disk, since that of another may fit and make room. It adds them to scope.noRoom.
+func (s *Scheduler) purgeFitting(ctx context.Context, t *table, scope purgeScope, misfits int) (*task, error) {
+	task, err := s.purgeOnce(ctx, t, scope)
+	for errors.Is(err, vfs.ErrNoSpace) && task.file != nil && len(scope.noRoom) < misfits {
+		scope.noRoom[task.file.ID] = true
+		other, otherErr := s.purgeOnce(ctx, t, scope)
 		if other == nil {
 			break
 		}
@@ -129,8 +130,8 @@ func (s *Scheduler) purgeFitting(ctx context.Context, t *table, h horizon, misfi
 }
 
 // purgeOnce runs a table's next task and returns it, or returns nil if none is due.
-func (s *Scheduler) purgeOnce(ctx context.Context, t *table, h horizon) (*task, error) {
-	task, rules := s.findTask(t, h)
+func (s *Scheduler) purgeOnce(ctx context.Context, t *table, scope purgeScope) (*task, error) {
+	task, rules := s.findTask(t, scope)
 	if task == nil {
 		return nil, nil
 	}
@@ -148,28 +149,28 @@ func (s *Scheduler) purgeOnce(ctx context.Context, t *table, h horizon) (*task, 
 		defer giveBack()
 		return task, s.rewriter.Drop(ctx, claim)
 	}
-	job := rewrite.Purge{CrossCheck: task.crossCheck, DueBy: h.now}
-	if h.forced == 0 {
-		job.DueBy = rules.StartedBy(h.now)
+	job := rewrite.Purge{CrossCheck: task.crossCheck, DueBy: scope.now}
+	if scope.forced == 0 {
+		job.DueBy = rules.StartedBy(scope.now)
 		job.Pace = s.pacer(rules.Deadline(task.since))
 	}
 	return task, s.rewriteFiles(claim, func() error { return s.rewriter.Purge(ctx, claim, job) })
 }
 
 // findTask returns a table's next task and the rules that chose it, or else records that there is none.
-func (s *Scheduler) findTask(t *table, h horizon) (*task, purge.Rules) {
-	// The time was read before the version is pinned, as a drop needs just like a merge.
+func (s *Scheduler) findTask(t *table, scope purgeScope) (*task, purge.Rules) {
+	// The scope's time was read before the version is pinned, so any write that the version lacks is later.
 	w, release := t.PinWork()
 	defer release()
 	if w.Version == nil {
 		return nil, purge.Rules{}
 	}
-	task, next := nextTask(w, h)
+	task, next := nextTask(w, scope)
 	switch {
 	case task != nil:
-	case h.dropsOnly:
+	case scope.dropsOnly:
 		t.drop.setIdle(w, next)
-	case len(h.noRoom) == 0:
+	case len(scope.noRoom) == 0:
 		t.purge.setIdle(w, next)
 	}
 	return task, purge.For(w.Version.Table.Table)
@@ -217,14 +218,14 @@ func (s *Scheduler) purgeTables(ctx context.Context, now int64, trees []*tree.Tr
 
 // purgeTable runs every task that removes something which could go by now.
 func (s *Scheduler) purgeTable(ctx context.Context, t *table, now int64) error {
-	h := horizon{now: now, forced: s.Registry.NewFileID(), noRoom: map[uint64]bool{}}
+	scope := purgeScope{now: now, forced: s.Registry.NewFileID(), noRoom: map[uint64]bool{}}
 	for ctx.Err() == nil {
-		task, err := s.purgeFitting(ctx, t, h, math.MaxInt)
-		if err != nil || task == nil && len(h.noRoom) == 0 {
+		task, err := s.purgeFitting(ctx, t, scope, math.MaxInt)
+		if err != nil || task == nil && len(scope.noRoom) == 0 {
 			return err
 		}
 		if task == nil {
-			clear(h.noRoom) // The other files are done, so these may fit now.
+			clear(scope.noRoom) // The other files are done, so these may fit now.
 		}
 		_, _ = s.Registry.EmptyTrash() // The next task may need the room. The caller reports a failure.
 	}

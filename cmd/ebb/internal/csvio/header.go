@@ -28,7 +28,9 @@ type dialect struct {
 
 func (d dialect) reader(in io.Reader) *csv.Reader {
 	r := csv.NewReader(in)
-	r.Comma, r.TrimLeadingSpace, r.FieldsPerRecord = d.delimiter, d.spaced, -1
+	r.Comma = d.delimiter
+	r.TrimLeadingSpace = d.spaced
+	r.FieldsPerRecord = -1
 	return r
 }
 
@@ -47,7 +49,8 @@ func findHeader(sample []byte, table *schema.Table, given []*schema.Column) (*he
 	matcher, best := newMatcher(table), &header{}
 	offset, number := 0, 0
 	for line := range bytes.Lines(sample) {
-		if number++; number > headerLines {
+		number++
+		if number > headerLines {
 			break
 		}
 		var found *header
@@ -78,7 +81,8 @@ func findHeader(sample []byte, table *schema.Table, given []*schema.Column) (*he
 }
 
 func dialectOf(line []byte, delimiter rune) dialect {
-	all, spaced := bytes.Count(line, []byte{byte(delimiter)}), bytes.Count(line, []byte{byte(delimiter), ' '})
+	all := bytes.Count(line, []byte{byte(delimiter)})
+	spaced := bytes.Count(line, []byte{byte(delimiter), ' '})
 	return dialect{delimiter: delimiter, spaced: all > 0 && spaced == all && delimiter != '\t'}
 }
 
@@ -90,7 +94,8 @@ func (h *header) read(sample []byte, m matcher) {
 	h.names = names
 	for _, name := range names {
 		c := m.column(name)
-		if h.columns = append(h.columns, c); c != nil {
+		h.columns = append(h.columns, c)
+		if c != nil {
 			h.known++
 		}
 	}

@@ -55,7 +55,8 @@ func Import(ctx context.Context, db *ebb.DB, table *ebb.Table, in io.Reader, o O
 			err = load.add(steady, rows.values, rows.line)
 		}
 	}
-	if written.PaddedLine = rows.padded; errors.Is(err, ErrUnsure) {
+	written.PaddedLine = rows.padded
+	if errors.Is(err, ErrUnsure) {
 		return err
 	} else if errors.Is(err, io.EOF) {
 		err = nil

@@ -47,11 +47,13 @@ func newLoader(db *ebb.DB, table *ebb.Table, columns []*schema.Column, ttl *time
 		keys: map[uint64]struct{}{}, keyRole: schema.Clustering, seed: maphash.MakeSeed(),
 	}
 	for _, c := range columns {
-		if l.handles = append(l.handles, ebb.Raw(c.Name, c.Type)); c.Role == schema.Static {
+		l.handles = append(l.handles, ebb.Raw(c.Name, c.Type))
+		if c.Role == schema.Static {
 			l.keyRole = schema.PartitionKey
 		}
 	}
-	if l.write = l.batch.Insert; table.Definition().IsCounter() {
+	l.write = l.batch.Insert
+	if table.Definition().IsCounter() {
 		l.write = l.batch.Update // a row of counters has no marker
 	}
 	return l
@@ -74,7 +76,9 @@ func (l *loader) add(ctx context.Context, row [][]byte, line int) error {
 		}
 		return fmt.Errorf("line %d: %w", line, err)
 	}
-	l.keys[key], l.pending, l.lastLine = struct{}{}, append(l.pending, values), line
+	l.keys[key] = struct{}{}
+	l.pending = append(l.pending, values)
+	l.lastLine = line
 	return nil
 }
 
@@ -82,7 +86,8 @@ func (l *loader) add(ctx context.Context, row [][]byte, line int) error {
 func (l *loader) measure(row [][]byte) (key uint64, size int) {
 	l.key = l.key[:0]
 	for i, c := range l.columns {
-		if size += len(row[i]); c.Role <= l.keyRole && row[i] != nil {
+		size += len(row[i])
+		if c.Role <= l.keyRole && row[i] != nil {
 			l.key = c.Type.AppendOrdered(l.key, row[i], false)
 		}
 	}
@@ -107,7 +112,8 @@ func (l *loader) keep(row [][]byte) []ebb.Value {
 }
 
 func (l *loader) insert(values []ebb.Value) {
-	if write := l.write(l.table, values...); l.ttl != nil {
+	write := l.write(l.table, values...)
+	if l.ttl != nil {
 		write.TTL(*l.ttl)
 	}
 }
@@ -118,7 +124,9 @@ func (l *loader) commit(ctx context.Context) error {
 	}
 	l.written.Rows.Add(int64(len(l.pending)))
 	l.written.Line.Store(int64(l.lastLine))
-	l.pending, l.values, l.arena = l.pending[:0], l.values[:0], l.arena[:0]
+	l.pending = l.pending[:0]
+	l.values = l.values[:0]
+	l.arena = l.arena[:0]
 	clear(l.keys)
 	return nil
 }

@@ -66,7 +66,8 @@ func (r *records) read() error {
 			return r.explain(err)
 		}
 		end := r.csv.InputOffset()
-		r.source, r.offset = bytes.TrimLeft(r.tape.Next(int(end-r.offset)), "\r\n"), end
+		r.source = bytes.TrimLeft(r.tape.Next(int(end-r.offset)), "\r\n")
+		r.offset = end
 		r.line = r.lineOf(0)
 		r.next = r.line + bytes.Count(r.source, []byte("\n"))
 		if slices.ContainsFunc(r.fields, isFilled) || bytes.Contains(r.source, []byte(`"`)) {
@@ -119,7 +120,8 @@ func (r *records) text(field int) string {
 	if !strings.Contains(text, "\n") || r.crlf || !bytes.Contains(r.source, crlf) {
 		return text
 	}
-	lines, source := strings.Split(text, "\n"), r.sourceFrom(field)
+	lines := strings.Split(text, "\n")
+	source := r.sourceFrom(field)
 	for i := range len(lines) - 1 {
 		var line []byte
 		if line, source, _ = bytes.Cut(source, crlf[1:]); bytes.HasSuffix(line, crlf[:1]) {

@@ -83,7 +83,8 @@ func (r *rows) give(table *schema.Table) error {
 		if err != nil {
 			return fmt.Errorf("--set %s: %w", name, err)
 		}
-		r.columns, r.values = append(r.columns, c), append(r.values, value)
+		r.columns = append(r.columns, c)
+		r.values = append(r.values, value)
 	}
 	r.given = len(r.values)
 	return nil
@@ -97,7 +98,8 @@ func (r *rows) read() error {
 	if err := r.checkWidth(); err != nil {
 		return err
 	}
-	r.values, r.buffer = r.values[:r.given], r.buffer[:0]
+	r.values = r.values[:r.given]
+	r.buffer = r.buffer[:0]
 	for i, c := range r.header.columns {
 		if c == nil {
 			continue

@@ -79,7 +79,8 @@ func fullDay(clock string) string {
 		return clock
 	}
 	hour, _ := strconv.Atoi(m[1]) // it is one or two digits
-	if hour %= 12; strings.EqualFold(m[3], "p") {
+	hour %= 12
+	if strings.EqualFold(m[3], "p") {
 		hour += 12
 	}
 	return fmt.Sprintf("%02d%s%s", hour, m[2], m[4])

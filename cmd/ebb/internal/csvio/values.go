@@ -136,7 +136,8 @@ var numberPatterns = map[string]*regexp.Regexp{
 func (p *parser) respellNumber(kind schema.Kind, text string) (string, error) {
 	text = strings.Replace(text, "−", "-", 1)
 	m := numberPatterns[p.Decimal].FindStringSubmatch(text)
-	point, comma := numberPatterns["point"].MatchString(text), numberPatterns["comma"].MatchString(text)
+	point := numberPatterns["point"].MatchString(text)
+	comma := numberPatterns["comma"].MatchString(text)
 	switch {
 	case m == nil && p.Decimal != "" && strings.ContainsAny(text, ".,") && (point || comma):
 		return "", fmt.Errorf("%.60q is not a number with --decimal %s", text, p.Decimal)

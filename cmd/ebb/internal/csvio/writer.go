@@ -104,9 +104,11 @@ func Export(ctx context.Context, w *Writer, table *ebb.Table, unmask bool, rows 
 
 func export(ctx context.Context, w *Writer, table *ebb.Table, unmask bool, rows *atomic.Int64) error {
 	columns := table.Definition().Columns
-	header, handles := make([]cql.Column, len(columns)), make([]ebb.RawColumn, len(columns))
+	header := make([]cql.Column, len(columns))
+	handles := make([]ebb.RawColumn, len(columns))
 	for i, c := range columns {
-		header[i], handles[i] = cql.Column{Name: c.Name, Type: c.Type}, ebb.Raw(c.Name, c.Type)
+		header[i] = cql.Column{Name: c.Name, Type: c.Type}
+		handles[i] = ebb.Raw(c.Name, c.Type)
 		if c.Mask != nil && !unmask {
 			header[i].Type = c.Mask.Func.Result(c.Type)
 		}
@@ -118,7 +120,8 @@ func export(ctx context.Context, w *Writer, table *ebb.Table, unmask bool, rows 
 	for row, err := range table.Scan().Rows(ctx) {
 		for i := 0; i < len(columns) && err == nil; i++ {
 			c := &columns[i]
-			if values[i] = handles[i].Bytes(row); c.Mask != nil && !unmask {
+			values[i] = handles[i].Bytes(row)
+			if c.Mask != nil && !unmask {
 				values[i], err = c.Mask.Apply(&c.Type, values[i])
 			}
 		}

@@ -59,7 +59,8 @@ func Count(n int64, noun string) string {
 // numbers, counted from 1. Its cells must already be escaped.
 func NewTable(header table.Row, right ...int) table.Writer {
 	style := table.StyleLight
-	style.Format.Header, style.Options.DrawBorder = text.FormatDefault, false
+	style.Format.Header = text.FormatDefault
+	style.Options.DrawBorder = false
 	var columns []table.ColumnConfig
 	for _, number := range right {
 		columns = append(columns, table.ColumnConfig{Number: number, Align: text.AlignRight, AlignHeader: text.AlignRight})

@@ -58,7 +58,8 @@ func complete(s *schema.Schema, keyspace, pending, line string, cursor int) (hea
 		}
 	}
 	slices.Sort(completions)
-	switch completions = slices.Compact(completions); {
+	completions = slices.Compact(completions)
+	switch {
 	case len(completions) == 0:
 		completions = []string{word + " "}
 	case len(completions) == 1 && (completions[0] == word || !slices.Contains(names, completions[0])):
@@ -112,7 +113,8 @@ func candidates(s *schema.Schema, keyspace string, before, after []string) (name
 func tableNames(s *schema.Schema, keyspace string) (names []string) {
 	for _, k := range s.Keyspaces {
 		for _, t := range k.Tables {
-			if names = append(names, schema.QuoteName(k.Name)+"."+schema.QuoteName(t.Name)); k.Name == keyspace {
+			names = append(names, schema.QuoteName(k.Name)+"."+schema.QuoteName(t.Name))
+			if k.Name == keyspace {
 				names = append(names, schema.QuoteName(t.Name))
 			}
 		}

@@ -29,7 +29,8 @@ func (p *pager) Write(text []byte) (written int, err error) {
 			}
 		}
 		n, err := os.Stdout.Write(line)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 		if bytes.HasSuffix(line, []byte("\n")) {
@@ -42,7 +43,9 @@ func (p *pager) Write(text []byte) (written int, err error) {
 func (p *pager) more() error {
 	answer, err := p.ask("-- Enter for more, a for all, q to stop: ")
 	answer = strings.ToLower(strings.TrimSpace(answer))
-	if p.lines, p.all = 0, answer == "a"; err != nil || answer != "" && !p.all {
+	p.lines = 0
+	p.all = answer == "a"
+	if err != nil || answer != "" && !p.all {
 		return errEnough
 	}
 	_, err = os.Stdout.WriteString("\x1b[A\x1b[2K") // up to the question, and erase it

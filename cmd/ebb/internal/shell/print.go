@@ -147,7 +147,8 @@ func newPage(columns []cql.Column) *page {
 func (p *page) add(values [][]byte) {
 	row := make(table.Row, len(values))
 	for i, value := range values {
-		if row[i] = "null"; value != nil {
+		row[i] = "null"
+		if value != nil {
 			row[i] = display.Escape(string(cql.AppendText(nil, &p.columns[i].Type, value)))
 		}
 		p.size += len(value)
@@ -157,7 +158,11 @@ func (p *page) add(values [][]byte) {
 
 // render empties the page. From the first that is too wide, rows are printed a column to a line.
 func (p *page) render() string {
-	defer func() { p.before, p.rows, p.size = p.before+len(p.rows), nil, 0 }()
+	defer func() {
+		p.before = p.before + len(p.rows)
+		p.rows = nil
+		p.size = 0
+	}()
 	if !p.vertical {
 		t := display.NewTable(p.header, p.numeric...)
 		t.AppendRows(p.rows)

@@ -42,7 +42,8 @@ type position struct{ line, column int }
 
 func (p position) after(text string) position {
 	if i := strings.LastIndexByte(text, '\n'); i >= 0 {
-		p, text = position{p.line + strings.Count(text, "\n"), 1}, text[i+1:]
+		p = position{p.line + strings.Count(text, "\n"), 1}
+		text = text[i+1:]
 	}
 	p.column += utf8.RuneCountInString(text)
 	return p
@@ -118,6 +119,7 @@ func (s *source) fill(ctx context.Context) {
 		for range len(s.chunks) {
 			parts = append(parts, <-s.chunks)
 		}
-		s.pending, s.ended = strings.Join(parts, ""), !open
+		s.pending = strings.Join(parts, "")
+		s.ended = !open
 	}
 }
