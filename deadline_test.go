@@ -69,7 +69,7 @@ func TestDeadlineHoldsIfTheValueExpiresBeforeItsTombstoneIsFlushed(t *testing.T)
 	if got := tb.metrics().Files[0].Deadline; !got.Equal(deadline) {
 		t.Fatalf("the deadline is %v, want %v", got, deadline)
 	}
-	tb.idle()
+	tb.pass(300*time.Second, 50*time.Second)
 	tb.gone("secret")
 }
 
