@@ -58,7 +58,7 @@ type Flag struct {
 // Unflagged is the Flag of a file of which nothing is hidden.
 var Unflagged = Flag{By: row.Never, At: row.Never}
 
-// AnyStamp, as the By of a Flag, says that a stamp may hide a value whenever it died.
+// AnyStamp is the By of a Flag that any stamp may have caused, whenever it died.
 const AnyStamp int64 = math.MinInt64
 
 // Join returns a Flag that holds for both.
