@@ -144,8 +144,10 @@ func TestWrongReadFailsAModify(t *testing.T) {
 
 	for source, with := range map[string]func(*ebb.Snapshot, func(*ebb.Row)){
 		"Rows": func(s *ebb.Snapshot, read func(*ebb.Row)) {
-			for row := range q.At(s).Rows(ctx) {
-				read(row)
+			for row, err := range q.At(s).Rows(ctx) {
+				if err == nil {
+					read(row)
+				}
 			}
 		},
 		"First": func(s *ebb.Snapshot, read func(*ebb.Row)) {
