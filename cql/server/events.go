@@ -16,8 +16,9 @@ const (
 	watchPeriod = 100 * time.Millisecond
 )
 
-// announceUp tells the client that the node is up, as a cluster's other nodes would. After a quick restart the Go driver
-// can mark the node down when it has already reconnected, and would then wait a minute to try again.
+// announceUp tells the client that the node is up, as a cluster's other nodes would. After a quick
+// restart the Go driver can mark the node down when it has already reconnected, and would then wait
+// a minute to try again.
 func (c *conn) announceUp() {
 	local := addrPort(c.socket.LocalAddr())
 	if !local.IsValid() {

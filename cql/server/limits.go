@@ -70,7 +70,7 @@ func limitsFor(budget int) limits {
 	}
 	l.frame = min(16<<20, l.framePool-frameOverhead)
 	l.statement = min(memory.StatementLimit, l.largePool)
-	l.reply = min(32<<20, l.statement/9)
+	l.reply = min(32<<20, l.statement/8)
 	l.row = (l.statement - l.reply) / memory.RowRoom(2) * 2
 	return l
 }

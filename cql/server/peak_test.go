@@ -230,6 +230,7 @@ func TestPeakOfAServedStatement(t *testing.T) {
 			f, below := startCommand(t, hugeSchema...)
 			c := f.ready()
 			c.want(queryFrame("USE ks"), opResult)
+			f.ok(c.SetDeadline(time.Time{}))
 			c.send(h.frame())
 			if header, body := c.receive(); header.op == opError {
 				equal(t, "code", body.int(), int(cql.ErrInvalid))

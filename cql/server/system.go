@@ -130,14 +130,15 @@ const (
 	rowMemory      = 1 << 10
 )
 
-// eachKeyspace returns the rows of a table that describes the schema. Memory gives their size for one keyspace.
-func eachKeyspace(rows func(*schema.Keyspace) []row, memory func(*schema.Keyspace) int) func(node) ([]row, error) {
+// eachKeyspace gathers the rows of every keyspace, once it has counted the memory that sizeOf gives.
+func eachKeyspace(rows func(*schema.Keyspace) []row, sizeOf func(*schema.Keyspace) int) func(node) ([]row, error) {
 	return func(n node) (all []row, err error) {
 		var size int64
 		for _, k := range n.schema.Keyspaces {
-			size += int64(memory(k))
+			size += int64(sizeOf(k))
 		}
-		// No driver can connect without these rows, so a huge schema is read with little else running, and not refused.
+		// No driver can connect without these rows. So a huge schema is not refused, and instead
+		// takes so large a share that little else runs beside it.
 		if err := n.meter.Take(int(min(size, int64(n.meter.Limit()/2)))); err != nil {
 			return nil, err
 		}

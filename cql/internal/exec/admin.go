@@ -35,7 +35,7 @@ func (s *Scope) isVirtual(keyspace string) bool {
 	return slices.ContainsFunc(s.Virtual, func(v *Virtual) bool { return v.definition.Keyspace == keyspace })
 }
 
-// checkWritable keeps Cassandra's own keyspaces free for a server's virtual tables.
+// checkWritable refuses a change to Cassandra's own keyspaces, which a server's virtual tables use.
 func (s *Scope) checkWritable(keyspace string) error {
 	keyspace = cmp.Or(keyspace, s.Keyspace)
 	reserved := keyspace == "system" || keyspace == "system_schema" || keyspace == "system_virtual_schema"

@@ -74,7 +74,8 @@ func (p *planner) assignment(s syntax.Assignment) (a assignment, err error) {
 
 // element compiles the key of an element or field, and returns the type and name of its value.
 func (p *planner) element(a *assignment, s syntax.Assignment) (_ schema.Type, _ string, err error) {
-	t, name := a.def.Type, a.def.Name
+	t := a.def.Type
+	name := a.def.Name
 	field, isField := s.Target.(*syntax.Field)
 	switch {
 	case !t.MultiCell():
@@ -90,9 +91,11 @@ func (p *planner) element(a *assignment, s syntax.Assignment) (_ schema.Type, _ 
 	return t.Elems[len(t.Elems)-1], "value(" + name + ")", err
 }
 
-// recognize sets the action that e asks for, and returns its operand with the type that it must have.
+// recognize sets the action that e asks for, such as addTo for "c + v". It returns the operand, which
+// is v there, and the type that the operand must have.
 func (a *assignment) recognize(e syntax.Expr) (schema.Type, syntax.Expr, error) {
-	t, name := a.def.Type, a.def.Name
+	t := a.def.Type
+	name := a.def.Name
 	operand := e
 	if sum, ok := e.(*syntax.Arithmetic); ok {
 		switch {

@@ -15,7 +15,7 @@ import (
 // list of keys and reads nothing, so its values go straight into a batch.
 //
 // The general path gives the same result, which TestInsertShortcutAgreesWithTheGeneralPath checks.
-// The shortcut stays because that path takes about PCT more instructions for a small row.
+// The shortcut stays because that path takes about a fifth more instructions for a small row.
 type insert struct {
 	*write
 	values []insertValue

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -47,5 +48,28 @@ func TestInsertShortcutAgreesWithTheGeneralPath(t *testing.T) {
 	}
 	if written < 100 {
 		t.Errorf("only %d writes were accepted", written)
+	}
+}
+
+func BenchmarkInsert(b *testing.B) {
+	for _, path := range []string{"shortcut", "general"} {
+		b.Run(path, func(b *testing.B) {
+			storage := openLocal(b)
+			mustRun(b, storage, createKeyspace+" AND durable_writes = false")
+			mustRun(b, storage, "CREATE TABLE t (p int, c bigint, v double, PRIMARY KEY (p, c))")
+			p, err := prepare(b, storage, "INSERT INTO t (p, c, v) VALUES (?, ?, ?)")
+			if err == nil && path == "general" {
+				p.insert = nil
+			}
+			params := &Params{Values: [][]byte{make([]byte, 4), make([]byte, 8), make([]byte, 8)}}
+			ctx := b.Context()
+			for i := uint64(0); err == nil && b.Loop(); i++ {
+				binary.BigEndian.PutUint64(params.Values[1], i)
+				_, err = p.Execute(ctx, params)
+			}
+			if err != nil {
+				b.Fatal(err)
+			}
+		})
 	}
 }

@@ -204,8 +204,8 @@ func (s *selected) bind(w *where, env *term.Env) error {
 	return nil
 }
 
-// appendSpans covers the rows between two tuples with spans. Tuples compare by value, so where
-// columns differ in order, the rows between two are not one stretch.
+// appendSpans covers the rows between two tuples with spans. Tuples compare by value, so if some
+// columns ascend and others descend, those rows are not stored next to each other.
 func appendSpans(dst []span, clustering []schema.Column, prefix [][]byte, lower, upper bound) []span {
 	column := len(prefix)
 	within := func(dst []span, v []byte, lower, upper bound) []span {

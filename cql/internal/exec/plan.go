@@ -173,10 +173,15 @@ func (p *Plan) Execute(ctx context.Context, params *Params) (Outcome, error) {
 	return p.other(ctx, &scope)
 }
 
+// fewMarkers is how many values take too little memory and time to be worth counting.
+const fewMarkers = 16
+
 // bind gives env a checked value for each marker.
 func (p *Plan) bind(env *term.Env, params *Params, meter *memory.Meter) (err error) {
-	if err := meter.Take(2 * term.SliceSize * len(p.Markers)); err != nil {
-		return err
+	if len(p.Markers) > fewMarkers {
+		if err := meter.Take(2 * term.SliceSize * len(p.Markers)); err != nil {
+			return err
+		}
 	}
 	values, unset := params.Values, params.Unset
 	if params.Names != nil {
@@ -198,7 +203,7 @@ func (p *Plan) bind(env *term.Env, params *Params, meter *memory.Meter) (err err
 		t := &p.Markers[i].Type
 		if !t.Kind.IsScalar() {
 			env.Values[i], err = term.Normalize(meter, t, v)
-		} else if err = t.Validate(v); err == nil {
+		} else if err = t.Validate(v); err == nil && len(p.Markers) > fewMarkers {
 			err = meter.Step()
 		}
 		if err != nil {

@@ -16,7 +16,7 @@ const (
 	writeMemory      = 384
 	relationMemory   = 256
 	assignmentMemory = 80
-	stepMemory       = 512 // a write with its keys, while it runs
+	stepMemory       = 320 // a write with its keys, while it runs
 	entryMemory      = 512 // a statement of a batch of prepared ones
 	spanMemory       = 192
 	incrementMemory  = 256
@@ -31,10 +31,14 @@ const (
 
 // encodingMemory returns the memory that the engine uses to add a value of type t to a batch.
 func encodingMemory(t *schema.Type, v []byte) int64 {
-	copies := batchCopies * int64(len(v))
 	if t.Kind.IsScalar() {
-		return copies
+		return batchCopies * int64(len(v))
 	}
+	return compositeMemory(t, v)
+}
+
+func compositeMemory(t *schema.Type, v []byte) int64 {
+	copies := batchCopies * int64(len(v))
 	normalizing := int64(term.NormalizeMemory(t, v))
 	if !t.MultiCell() {
 		return normalizing + copies

@@ -20,9 +20,9 @@ import (
 
 const createKeyspace = "CREATE KEYSPACE ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}"
 
-func openLocal(t *testing.T) Storage {
+func openLocal(t testing.TB) Storage {
 	clock := func() time.Time { return time.Unix(1_700_000_000, 0) }
-	db, err := ebb.Open("db", ebb.WithFS(vfs.NewMem()), ebb.WithClock(clock), ebb.WithDatacenters("DC1", "DC2"))
+	db, err := ebb.Open("db", ebb.WithFS(vfs.NewMem()), ebb.WithNoSync(), ebb.WithClock(clock), ebb.WithDatacenters("DC1", "DC2"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -30,7 +30,7 @@ func openLocal(t *testing.T) Storage {
 	return Local(db)
 }
 
-func prepare(t *testing.T, storage Storage, text string) (*Plan, error) {
+func prepare(t testing.TB, storage Storage, text string) (*Plan, error) {
 	meter := memory.New(t.Context())
 	statement, markers, err := syntax.Parse(meter, text)
 	if err != nil {
@@ -41,7 +41,7 @@ func prepare(t *testing.T, storage Storage, text string) (*Plan, error) {
 }
 
 // run returns the rows of a statement as text.
-func run(t *testing.T, storage Storage, text string) (rows string, err error) {
+func run(t testing.TB, storage Storage, text string) (rows string, err error) {
 	p, err := prepare(t, storage, text)
 	if err != nil {
 		return "", err
@@ -61,7 +61,7 @@ func run(t *testing.T, storage Storage, text string) (rows string, err error) {
 	}
 }
 
-func mustRun(t *testing.T, storage Storage, text string) string {
+func mustRun(t testing.TB, storage Storage, text string) string {
 	t.Helper()
 	rows, err := run(t, storage, text)
 	if err != nil {

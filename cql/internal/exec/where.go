@@ -8,7 +8,7 @@ import (
 	"github.com/ebbdb/ebb/schema"
 )
 
-// where is a WHERE clause, sorted by how each relation is served.
+// where is a WHERE clause. Its relations are grouped by whether they select keys or filter rows.
 type where struct {
 	table      *schema.Table
 	clustering []schema.Column

@@ -43,11 +43,11 @@ var writings = sync.Pool{New: func() any { return new(writing) }}
 
 func startWriting(ctx context.Context, storage Storage, history *History, planned int) (w *writing, err error) {
 	w = writings.Get().(*writing)
-	if w.history != history || w.storage != storage {
+	if w.storage != storage {
 		w.storage = storage
-		w.history = history
 		w.batch = storage.NewBatch()
 	}
+	w.history = history
 	w.meter, err = meterFor(ctx, &w.ownMeter, planned)
 	return w, err
 }

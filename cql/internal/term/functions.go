@@ -179,9 +179,11 @@ func timeUUIDBound(millis int64, highest bool) []byte {
 
 // reinterpret compiles blobAsType and typeAsBlob.
 func (c *Compiler) reinterpret(e *syntax.Call, name string) (*Term, error) {
-	fromName, toName := "blob", strings.TrimPrefix(name, "blobas")
+	fromName := "blob"
+	toName := strings.TrimPrefix(name, "blobas")
 	if toName == name {
-		fromName, toName = strings.TrimSuffix(name, "asblob"), "blob"
+		fromName = strings.TrimSuffix(name, "asblob")
+		toName = "blob"
 	}
 	from, fromOK := syntax.NativeKind(fromName)
 	to, toOK := syntax.NativeKind(toName)

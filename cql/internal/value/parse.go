@@ -82,7 +82,7 @@ func parse(dst []byte, kind schema.Kind, text string) ([]byte, error) {
 }
 
 func parseFloat(dst []byte, kind schema.Kind, text string) ([]byte, error) {
-	if strings.ContainsAny(text, "_xX") { // Go's syntax, not CQL's
+	if strings.ContainsAny(text, "_xX") { // Go allows these, and CQL does not.
 		return nil, errSyntax
 	}
 	if text == "-NaN" {
