@@ -70,6 +70,33 @@ func (p *pool) starved() bool {
 	return starved
 }
 
+// account is what one connection holds of a pool.
+type account struct {
+	pool *pool
+	held atomic.Int64
+}
+
+func (a *account) try(n int) bool {
+	ok := a.pool.try(n)
+	if ok {
+		a.held.Add(int64(n))
+	}
+	return ok
+}
+
+func (a *account) take(ctx context.Context, n int) error {
+	err := a.pool.take(ctx, n)
+	if err == nil {
+		a.held.Add(int64(n))
+	}
+	return err
+}
+
+func (a *account) give(n int) {
+	a.held.Add(-int64(n))
+	a.pool.give(n)
+}
+
 // share is the memory that one running request holds. It is a memory.Pool.
 type share struct {
 	conn         *conn
@@ -96,7 +123,7 @@ func (s *share) try(total int) bool {
 	c := s.conn
 	more := total - s.size()
 	if total <= smallRequest {
-		ok := c.budget.small.try(more)
+		ok := c.small.try(more)
 		if ok {
 			s.small += more
 		}
@@ -106,7 +133,7 @@ func (s *share) try(total int) bool {
 	if !c.quota.try(quota) {
 		return false
 	}
-	if !c.budget.large.try(more) {
+	if !c.large.try(more) {
 		c.quota.give(quota)
 		return false
 	}
@@ -118,7 +145,7 @@ func (s *share) try(total int) bool {
 func (s *share) wait(total int) error {
 	c := s.conn
 	if total <= smallRequest {
-		err := c.budget.small.take(c.ctx, total)
+		err := c.small.take(c.ctx, total)
 		if err == nil {
 			s.small = total
 		}
@@ -127,7 +154,7 @@ func (s *share) wait(total int) error {
 	if err := c.quota.take(c.ctx, s.quota(total)); err != nil {
 		return err
 	}
-	if err := c.budget.large.take(c.ctx, total); err != nil {
+	if err := c.large.take(c.ctx, total); err != nil {
 		c.quota.give(s.quota(total))
 		return err
 	}
@@ -141,7 +168,7 @@ func (s *share) shrink(total int) {
 	large := min(s.large, total)
 	small := min(s.small, total-large)
 	c.quota.give(s.quota(s.large) - s.quota(large))
-	c.budget.large.give(s.large - large)
-	c.budget.small.give(s.small - small)
+	c.large.give(s.large - large)
+	c.small.give(s.small - small)
 	s.small, s.large = small, large
 }

@@ -49,6 +49,7 @@ type conn struct {
 	bodies               *semaphore.Weighted // bytes
 	running              *semaphore.Weighted
 	quota                *pool // its part of budget.large
+	frames, small, large account
 	smallJobs, largeJobs queue
 
 	sending, receiving progress
@@ -66,6 +67,9 @@ func (s *server) newConn(socket, stream net.Conn, start phase) *conn {
 		bodies:  semaphore.NewWeighted(int64(s.limits.inFlightBytes)),
 		running: semaphore.NewWeighted(int64(s.limits.running)),
 		quota:   newPool(s.limits.largeQuota),
+		frames:  account{pool: s.budget.frames},
+		small:   account{pool: s.budget.small},
+		large:   account{pool: s.budget.large},
 	}
 	c.out = bufio.NewWriterSize(watchedWriter{stream, &c.sending}, socketBuffer)
 	return c
@@ -179,7 +183,7 @@ func (c *conn) reserveFrame(h header) error {
 	if err := c.bodies.Acquire(c.closing, int64(h.length)); err != nil {
 		return err
 	}
-	err := c.budget.frames.take(c.closing, h.memory())
+	err := c.frames.take(c.closing, h.memory())
 	if err != nil {
 		c.bodies.Release(int64(h.length))
 	}
@@ -187,7 +191,7 @@ func (c *conn) reserveFrame(h header) error {
 }
 
 func (c *conn) releaseFrame(h header) {
-	c.budget.frames.give(h.memory())
+	c.frames.give(h.memory())
 	c.bodies.Release(int64(h.length))
 }
 

@@ -41,7 +41,7 @@ type limits struct {
 	row                             int // bytes for one row, as the engine counts them
 
 	stall    time.Duration // to log in, to finish a frame, or to take a reply
-	patience time.Duration // for a stalled client, while others wait for memory
+	patience time.Duration // between two looks for stalled clients
 	grace    time.Duration // for requests to finish when the server stops
 	hangUp   time.Duration // for requests to finish when their client has closed its side
 }

@@ -13,7 +13,10 @@ const transferStep = 64 << 10
 type progress struct {
 	// marks rises at the start and at the end of each step, so it is odd during one.
 	marks atomic.Uint64
-	seen  uint64 // by the previous call of stalled
+
+	// These belong to dropStalled.
+	seen  uint64
+	stuck int // how many looks in a row have found one step under way
 }
 
 // transfer moves b in steps, with a function that reads or writes all that it is given.
@@ -30,13 +33,17 @@ func (p *progress) transfer(b []byte, move func([]byte) (int, error)) error {
 	return nil
 }
 
-// stalled reports whether one step has been under way since the previous call.
-func (p *progress) stalled() bool {
+func (p *progress) look() {
 	marks := p.marks.Load()
-	stalled := marks%2 == 1 && marks == p.seen
+	if marks%2 == 1 && marks == p.seen {
+		p.stuck++
+	} else {
+		p.stuck = 0
+	}
 	p.seen = marks
-	return stalled
 }
+
+func (p *progress) stalled() bool { return p.stuck >= 2 }
 
 // dropStalled drops the clients that have stalled whenever others get no memory, until ctx ends.
 // Without such a shortage a client may stall for limits.stall.
@@ -49,17 +56,41 @@ func (s *server) dropStalled(ctx context.Context) {
 			return
 		case <-tick.C:
 		}
-		noFrames := s.budget.frames.starved()
-		noSmall := s.budget.small.starved()
-		noLarge := s.budget.large.starved()
+		var conns []*conn
 		for key := range s.conns.Range {
 			c := key.(*conn)
-			if c.sending.stalled() && (noFrames || noSmall || noLarge) {
-				c.drop("it does not read its replies, and others need their memory")
-			}
-			if c.receiving.stalled() && noFrames {
-				c.drop("it stalled while sending, and others need the memory")
-			}
+			c.sending.look()
+			c.receiving.look()
+			conns = append(conns, c)
 		}
+		relieve(s.budget.small, conns, func(c *conn) (int64, bool) { return c.small.held.Load(), c.sending.stalled() })
+		relieve(s.budget.large, conns, func(c *conn) (int64, bool) { return c.large.held.Load(), c.sending.stalled() })
+		relieve(s.budget.frames, conns, func(c *conn) (int64, bool) {
+			return c.frames.held.Load(), c.sending.stalled() || c.receiving.stalled()
+		})
+	}
+}
+
+// relieve drops the stalled clients of a starved pool, if they hold most of what is in use. If they
+// do not, the pool is waiting for work that is still running, and dropping them would not help.
+func relieve(p *pool, conns []*conn, state func(*conn) (held int64, stalled bool)) {
+	if !p.starved() {
+		return
+	}
+	var total, stuck int64
+	var holders []*conn
+	for _, c := range conns {
+		held, stalled := state(c)
+		total += held
+		if stalled && held > 0 {
+			stuck += held
+			holders = append(holders, c)
+		}
+	}
+	if 2*stuck < total {
+		return
+	}
+	for _, c := range holders {
+		c.drop("it has stalled, and others need the memory that it holds")
 	}
 }
