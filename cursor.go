@@ -184,7 +184,7 @@ func (c *cursor) close() {
 	version := c.reader.Version
 	c.reader.Close()
 	version.Release()
-	c.row.inner.Clear()
+	c.row.inner.Release()
 	c.reader, c.snapshot = nil, nil
 	cursors.Put(c)
 }

@@ -54,6 +54,16 @@ func (r *Row) Clear() {
 	r.scratch = r.scratch[:0]
 }
 
+// Release clears a row that is going to a pool, and lets go of what may be large.
+func (r *Row) Release() {
+	const maxPooled = 64 << 10
+	r.Clear()
+	r.cells, r.statics = nil, nil
+	if cap(r.scratch) > maxPooled {
+		r.scratch = nil
+	}
+}
+
 // Set points r at a stored row, and at the static cells in head. Either may be nil. taken is how many
 // rows of the partition have been given, with this one.
 func (r *Row) Set(key row.Key, head, stored *row.Row, taken int) {

@@ -14,6 +14,8 @@ const (
 	// hopefulBytes is how much of a wide row is gathered before its size is known. A larger one is
 	// measured first, so that it takes no memory if it is refused and none to spare if it is not.
 	hopefulBytes = 16 << 20
+	// maxPooledBytes is the most that a closed reader keeps of the rows that it gathered.
+	maxPooledBytes = 64 << 10
 	// blockRowOverhead is the most that a row of a block takes in memory beyond its stored size.
 	blockRowOverhead = 512 << 10
 )
@@ -23,6 +25,14 @@ type gathered struct {
 	buffer row.CellBuffer
 	row    row.Row
 	gatheredSize
+	largest int // the most memory that the buffer has held
+}
+
+// trim lets go of a large buffer, so that the readers in the pool do not each come to hold one.
+func (g *gathered) trim() {
+	if g.largest > maxPooledBytes {
+		*g = gathered{}
+	}
 }
 
 type gatheredSize struct {
@@ -37,7 +47,7 @@ func (r *Reader) gather(x *row.Row, g *gathered) *row.Row {
 	if g.memory > hopefulBytes {
 		*g = gathered{} // lets go of the last row
 	}
-	r.gatherUpTo(hopefulBytes, x, g)
+	r.gatherUpTo(min(hopefulBytes, r.query.MaxRowBytes), x, g)
 	if r.err == nil && len(g.buffer.Cells) < g.cells {
 		g.buffer.Cells = make([]row.Cell, 0, g.cells)
 		r.gatherUpTo(r.query.MaxRowBytes, x, g)
@@ -81,5 +91,6 @@ func (g *gathered) keep(c *row.Cell, room int) {
 	g.memory += row.CellMemory + c.Size()
 	if g.memory <= room {
 		g.buffer.Add(c)
+		g.largest = max(g.largest, g.memory)
 	}
 }

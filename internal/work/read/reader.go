@@ -129,6 +129,8 @@ func (r *Reader) Close() {
 	r.ctx = nil
 	r.Head, r.Row = nil, nil
 	r.cached.partition = nil
+	r.gathered.head.trim()
+	r.gathered.row.trim()
 	readers.Put(r)
 }
 
