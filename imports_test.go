@@ -2,6 +2,7 @@ package ebb_test
 
 import (
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -26,6 +27,21 @@ func TestRootLinksNoAdapter(t *testing.T) {
 		} {
 			if strings.HasPrefix(path, banned) {
 				t.Errorf("the root package links %s", path)
+			}
+		}
+	}
+}
+
+func TestLayersImportOnlyThoseBeneath(t *testing.T) {
+	layers := []string{"base", "data", "store", "policy", "state", "work", "tools", "testkit"}
+	layerOf := func(path string) int {
+		return slices.IndexFunc(layers, func(layer string) bool { return strings.HasPrefix(path, modulePath+"/internal/"+layer+"/") })
+	}
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./internal/...") {
+		paths := strings.Fields(line)
+		for _, imported := range paths {
+			if layerOf(paths[0]) < max(layerOf(imported), 0) {
+				t.Errorf("%s is in no layer, or imports %s from a higher one", paths[0], imported)
 			}
 		}
 	}
