@@ -55,6 +55,8 @@ func (g *chunkGroup) pack(codec compression.Codec, settings *schema.Compression)
 				g.err = cmp.Or(g.err, fmt.Errorf("compress with %s: %w", settings.Class, err))
 			} else if worthwhile(len(out)-start, length, settings.MinRatio) {
 				g.out = out
+			} else {
+				g.out = out[:start] // keeps the room that it grew, for the next chunk
 			}
 		}
 		if len(g.out) == start {
