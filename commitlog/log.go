@@ -17,6 +17,7 @@ import (
 
 // The errors of this package match these with [errors.Is], or else those of the file system.
 // A log that a later release wrote may give [errors.ErrUnsupported].
+// A panic in the program's own file system becomes an error.
 var (
 	// ErrInvalid means that an argument is wrong or too large. The call changed nothing.
 	ErrInvalid = fault.ErrInvalid

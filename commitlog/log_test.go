@@ -283,6 +283,36 @@ func TestAFailedSyncStopsTheLogUntilItIsReopened(t *testing.T) {
 	must(t, log.Sync(t.Context()))
 }
 
+// panickingFS panics when it is to create a file, once it is broken.
+type panickingFS struct {
+	vfs.FS
+	broken bool
+}
+
+func (p *panickingFS) Create(name string) (vfs.File, error) {
+	if p.broken {
+		panic("a bug")
+	}
+	return p.FS.Create(name)
+}
+
+func TestAPanicInTheFileSystemIsAnErrorAndLosesNothing(t *testing.T) {
+	fsys := &panickingFS{FS: vfs.NewMem()}
+	log, err := commitlog.Open(t.Context(), "log", &commitlog.Options{FS: fsys, SegmentSize: 1})
+	must(t, err)
+	want := []commitlog.Record{add(t, log, "one"), add(t, log, "two")}
+	fsys.broken = true
+	if err := log.Sync(t.Context()); err == nil {
+		t.Error("the panic is no error")
+	}
+	fsys.broken = false
+	must(t, log.Sync(t.Context()))
+	if got := replay(t, log, 0); !same(got, want) {
+		t.Errorf("the log has %v", got)
+	}
+	must(t, log.Close())
+}
+
 func TestDamageIsAnErrorUnlessItIsSkipped(t *testing.T) {
 	for name, damage := range map[string]func(mem *vfs.Mem, path string) error{
 		"a missing segment": func(mem *vfs.Mem, path string) error { return mem.Remove(path) },

@@ -20,7 +20,8 @@ const (
 )
 
 // Put sets a key's value. It is [Memtable.Apply] with a timestamp that cannot lose: 0, or the
-// greatest that this memtable has seen if that is more.
+// greatest that this memtable has seen if that is more. The next memtable starts from 0 again, so a
+// program that compares timestamps across memtables and files must give its own, with Apply.
 func (m *Memtable) Put(key, value []byte) error {
 	return m.write([]Entry{{Key: key, Value: value}}, true)
 }

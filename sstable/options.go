@@ -2,11 +2,11 @@ package sstable
 
 import (
 	"errors"
-	"maps"
 	"math"
 
 	"github.com/ebbdb/ebb/compression"
 	"github.com/ebbdb/ebb/internal/base/fault"
+	"github.com/ebbdb/ebb/internal/base/guard"
 	"github.com/ebbdb/ebb/internal/base/part"
 	store "github.com/ebbdb/ebb/internal/store/sstable"
 	"github.com/ebbdb/ebb/vfs"
@@ -14,6 +14,7 @@ import (
 
 // The errors of this package match these with [errors.Is], or else those of the file system or
 // the codec. A file that a later release wrote may give [errors.ErrUnsupported].
+// A panic in the program's own file system or codec becomes an error.
 var (
 	// ErrInvalid means that an argument is wrong, out of order or too large. The call changed nothing.
 	ErrInvalid = fault.ErrInvalid
@@ -47,7 +48,8 @@ type Options struct {
 	// what it cannot read. The scan calls SkipDamage in place of each lost stretch, which lies after
 	// one key and runs through another. These are given as entries with only Partition and Key set,
 	// or as nil for the file's start and end. If the damage cost no entry, the scan ends with it as
-	// its error. Other reads fail at damage as usual.
+	// its error. Other reads fail at damage as usual. A codec that is missing or panics is an
+	// error and no damage, since the file may be sound.
 	SkipDamage func(after, through *Entry, cause error)
 }
 
@@ -69,6 +71,6 @@ func (o *Options) newStore(path string) (*store.Store, vfs.FS, error) {
 		return nil, nil, err
 	}
 	// With no limit on open files, a Reader keeps its file open, and outlives the file's removal.
-	opts := store.StoreOptions{CacheSize: o.CacheSize, OpenFiles: math.MaxInt32, Codecs: maps.Clone(o.Codecs)}
+	opts := store.StoreOptions{CacheSize: o.CacheSize, OpenFiles: math.MaxInt32, Codecs: new(guard.Guard).Codecs(o.Codecs)}
 	return store.NewLoneStore(fsys, path, opts), fsys, nil
 }

@@ -12,6 +12,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -276,6 +277,45 @@ func TestAProgramsOwnCodecIsNeededToReadItsFile(t *testing.T) {
 	}
 	_, err := sstable.Open(t.Context(), path, &sstable.Options{FS: mem})
 	wantError(t, err, compression.ErrUnknownCodec)
+}
+
+// unreadable is a codec that writes well, and panics when it reads.
+type unreadable struct{ trimmer }
+
+func (unreadable) Decompress(_, _ []byte) error { panic("a bug") }
+
+func TestAMissingOrPanickingCodecIsAnErrorAndNoDamage(t *testing.T) {
+	mem := vfs.NewMem()
+	sound := withCodec(mem, func() error { return nil })
+	must(t, write(sound, []sstable.Entry{{Value: bytes.Repeat([]byte("a"), 100_000)}}))
+	with := func(factory compression.Factory) *sstable.Options {
+		return &sstable.Options{FS: mem, Codec: sound.Codec, Codecs: map[string]compression.Factory{sound.Codec: factory}}
+	}
+	badFactory := with(func(map[string]string) (compression.Codec, error) { panic("a bug") })
+	badCodec := with(func(map[string]string) (compression.Codec, error) { return unreadable{}, nil })
+	wantPanic := func(err error) {
+		t.Helper()
+		if !strings.Contains(fmt.Sprint(err), "panicked: a bug") || errors.Is(err, sstable.ErrCorrupt) {
+			t.Errorf("got %v, want the panic", err)
+		}
+	}
+
+	wantPanic(write(badFactory, nil))
+	for _, skip := range []func(_, _ *sstable.Entry, cause error){nil, func(_, _ *sstable.Entry, cause error) { t.Error(cause) }} {
+		_, err := sstable.Open(t.Context(), path, &sstable.Options{FS: mem, SkipDamage: skip})
+		wantError(t, err, compression.ErrUnknownCodec)
+
+		badFactory.SkipDamage, badCodec.SkipDamage = skip, skip
+		_, err = sstable.Open(t.Context(), path, badFactory)
+		wantPanic(err)
+
+		r := open(t, path, badCodec)
+		_, _, err = r.Get(nil)
+		wantPanic(err)
+		_, err = scan(t.Context(), r, sstable.Range{})
+		wantPanic(err)
+		wantPanic(r.Verify(t.Context()))
+	}
 }
 
 func TestAWriteThatFailsOrIsGivenUpLeavesNothing(t *testing.T) {

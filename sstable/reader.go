@@ -3,10 +3,13 @@ package sstable
 import (
 	"bytes"
 	"context"
+	"errors"
 	"math"
 	"sync"
 	"sync/atomic"
 
+	"github.com/ebbdb/ebb/compression"
+	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/internal/base/part"
 	"github.com/ebbdb/ebb/internal/data/bytemap"
 	"github.com/ebbdb/ebb/internal/data/row"
@@ -53,7 +56,7 @@ func Open(ctx context.Context, path string, opts *Options) (*Reader, error) {
 
 	r := &Reader{store: files, caching: store.Caching{Chunks: opts.CacheSize > 0, Index: true}, skipDamage: opts.SkipDamage}
 	r.contents, r.damage = files.Open(fileID).Contents()
-	if opts.SkipDamage == nil {
+	if opts.SkipDamage == nil || isProgramsFault(r.damage) {
 		err = r.loadSound()
 	} else {
 		err = r.loadDamaged(ctx)
@@ -63,6 +66,13 @@ func Open(ctx context.Context, path string, opts *Options) (*Reader, error) {
 		return nil, part.Error(err, ErrClosed)
 	}
 	return r, nil
+}
+
+// isProgramsFault reports whether a read failed for want of a working codec or file system, which
+// says nothing about the file.
+func isProgramsFault(err error) bool {
+	_, panicked := errors.AsType[*fault.Panic](err)
+	return panicked || errors.Is(err, compression.ErrUnknownCodec) || errors.Is(err, ErrInvalid)
 }
 
 func (r *Reader) loadSound() error {

@@ -235,6 +235,9 @@ func (s *scan) readable() error {
 		if err := s.interruption(); err != nil {
 			return err
 		}
+		if isProgramsFault(g.Cause) {
+			return g.Cause
+		}
 		damage = nil
 		r.skipDamage(placeOf(g.After), placeOf(g.Through), g.Cause)
 		return nil

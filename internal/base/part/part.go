@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/ebbdb/ebb/internal/base/fault"
+	"github.com/ebbdb/ebb/internal/base/guard"
 	"github.com/ebbdb/ebb/vfs"
 )
 
@@ -32,12 +33,13 @@ func Check(ctx context.Context) error {
 
 // Locate returns the file system to use, and the path in it. A nil fsys means the operating
 // system's. There the path is made absolute, so that a change of working directory does no harm.
+// Any other file system returns an error in place of a panic, which could leave a lock held.
 func Locate(fsys vfs.FS, path string) (vfs.FS, string, error) {
 	if path == "" {
 		return nil, "", Invalid("the path is empty")
 	}
 	if fsys != nil && fsys != vfs.OS() {
-		return fsys, path, nil
+		return new(guard.Guard).FS(fsys), path, nil
 	}
 	path, err := filepath.Abs(path)
 	return vfs.OS(), path, err
