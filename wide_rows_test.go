@@ -2,10 +2,12 @@ package ebb_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"flag"
 	"runtime"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/compression"
 	"github.com/ebbdb/ebb/schema"
+	"github.com/ebbdb/ebb/vfs"
 )
 
 var (
@@ -152,6 +155,71 @@ func TestRowTooLargeToReadIsRefusedButItsOtherColumnsAreNot(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestSmallReadsKeepNoMemoryOfALargeOne(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that each read reuses the memory of the last
+	db := openMemDB(t)
+	table := db.create("t", wideTable()...)
+	db.insert(table, colP.Is(1), colC.Is(1), colSet.Is(numbers(0, 1, 150_000)))
+	db.insert(table, colP.Is(2), colC.Is(1), colV.Is("small"))
+	read := func(p int32) {
+		_, err := countRows(t, table.Partition(colP.Is(p)))
+		db.must(err)
+	}
+	heapAmidSmallReads := func() (bytes int64) {
+		for range 3 {
+			read(2)
+			bytes = int64(liveHeapBytes())
+		}
+		return bytes
+	}
+	before := heapAmidSmallReads()
+	read(1)
+	if kept := heapAmidSmallReads() - before; kept > 4<<20 {
+		t.Errorf("%d MiB are kept", kept>>20)
+	}
+}
+
+// cancellingCodec counts the chunks that it compresses, and ends a context at the first.
+type cancellingCodec struct {
+	compression.Codec
+	cancel atomic.Pointer[context.CancelFunc]
+	chunks atomic.Int64
+}
+
+func (c *cancellingCodec) Compress(dst, src []byte) ([]byte, error) {
+	if cancel := c.cancel.Load(); cancel != nil {
+		(*cancel)()
+		c.chunks.Add(1)
+	}
+	return c.Codec.Compress(dst, src)
+}
+
+func TestMergeOfAFewLargeRowsStopsWithItsContext(t *testing.T) {
+	must := (&memDB{t: t}).must
+	lz4, err := compression.New("LZ4Compressor", nil, nil)
+	must(err)
+	codec := &cancellingCodec{Codec: lz4}
+	db, err := ebb.Open("db", ebb.WithFS(vfs.NewMem()),
+		ebb.WithCodecs(map[string]compression.Factory{"own": func(map[string]string) (compression.Codec, error) { return codec, nil }}))
+	must(err)
+	defer db.Close()
+	table, err := db.EnsureTable(t.Context(), "k.t", wideTable(ebb.Configure(func(o *schema.Options) { o.Compression.Class = "own" }))...)
+	must(err)
+	for file := range int32(2) {
+		b := db.NewBatch()
+		for p := range int32(20) {
+			b.Insert(table, colP.Is(p), colC.Is(file), colV.Is(strings.Repeat("v", 100_000)))
+		}
+		must(errors.Join(b.Commit(t.Context()), db.Flush(t.Context())))
+	}
+
+	ctx, cancel := context.WithCancel(t.Context())
+	codec.cancel.Store(&cancel)
+	if err := db.Compact(ctx); !errors.Is(err, context.Canceled) || codec.chunks.Load() > 20 {
+		t.Errorf("the merge wrote %d of 40 rows, and gave %v", codec.chunks.Load(), err)
+	}
 }
 
 func countRows(t *testing.T, q ebb.Query) (int, error) {

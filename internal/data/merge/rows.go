@@ -44,7 +44,6 @@ func (m *Rows) Reset(s row.Slice) {
 	m.inputs, m.queue, m.taken = m.inputs[:0], m.queue[:0], m.taken[:0]
 	m.open = row.Stamp{}
 	m.reopen = false
-	m.ranged = false
 	m.err = nil
 	// The path for range deletions is the general one, and takes no shortcut.
 	m.ranged = m.off.Has(shortcut.PassThrough)

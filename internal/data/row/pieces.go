@@ -27,8 +27,9 @@ func LimitsWithout(off shortcut.Set) Limits {
 const maxWholeBytes = 32 << 20
 
 // NeedsPieces reports whether r is too large to be written or sent on as it is.
-func (r *Row) NeedsPieces() bool {
-	return r.Wide != nil || len(r.Cells) > 1 && !r.IsPiece && r.Size() > maxWholeBytes
+// It takes r's Size, which its callers need anyway.
+func (r *Row) NeedsPieces(size int) bool {
+	return r.Wide != nil || size > maxWholeBytes && len(r.Cells) > 1 && !r.IsPiece
 }
 
 // Pieces yields r as rows of its key that are not wide, and which together say what it does. The

@@ -42,12 +42,14 @@ type cacheEntry struct {
 	prev, next *chunk
 }
 
-var spareChunks = sync.Pool{New: func() any { return new(chunk) }}
+var spareChunks sync.Pool
 
 // newChunk returns a chunk with one reference and room for size bytes.
 func newChunk(size int) *chunk {
-	c := spareChunks.Get().(*chunk)
-	if cap(c.buf) < size || cap(c.buf) > size+size/4 {
+	c, _ := spareChunks.Get().(*chunk)
+	if c == nil || cap(c.buf) < size || cap(c.buf) > size+size/4 {
+		// A spare chunk of another size is no use, since its arrays would keep its old buffer alive.
+		c = new(chunk)
 		c.buf = make([]byte, size+size/32)
 	}
 	c.used.Store(false)

@@ -11,12 +11,12 @@ import (
 // Caching says what an iterator leaves in memory for later ones.
 type Caching struct {
 	Chunks, Index bool
-	// Crowded says that the iterator is one of many in a merge. While it waits its turn at a large
-	// value it then holds nothing, and reads the chunk again.
+	// Crowded says that the iterator is one of many in a merge. Such an iterator does not hold a
+	// large chunk while it waits for its turn, and reads the chunk again when that comes.
 	Crowded bool
 }
 
-// Crowd is how many iterators of one merge need not be Crowded.
+// Crowd is how many iterators of one merge may hold large chunks. Any further ones are Crowded.
 const Crowd = 4
 
 // Usage counts what an iterator did.
@@ -106,10 +106,14 @@ func (it *Iterator) Head() *row.Row {
 	if it.file.props.Stats.Heads == 0 || !it.locate(it.partition.Key, nil) {
 		return nil
 	}
-	if part, ok := it.chunk.searchPartition(it.partition.Key, &it.probe); ok && it.enter(part) {
-		return it.readHead()
+	if part, ok := it.chunk.searchPartition(it.partition.Key, &it.probe); !ok || !it.enter(part) {
+		return nil
 	}
-	return nil
+	head := it.readHead()
+	if it.err == nil && it.shouldLetGo() {
+		it.letGo()
+	}
+	return head
 }
 
 // SeekPartition makes NextPartition start at the first partition not before key, which must stay
@@ -293,6 +297,7 @@ func (it *Iterator) enter(part int) bool {
 }
 
 // readHead copies the head of the partition just entered, since it must outlast the chunk.
+// A large one is made wide instead, so that it is read only when it is needed.
 func (it *Iterator) readHead() *row.Row {
 	first := int(it.chunk.starts.at(it.part))
 	if first == it.lo || it.chunk.isLaterPiece(first) {
@@ -303,6 +308,9 @@ func (it *Iterator) readHead() *row.Row {
 		return nil
 	}
 	it.head.Set(head)
+	if head.Size() >= min(it.letGoFrom, largeChunk) {
+		it.head.Cells, it.head.Wide = nil, it.wide(first)
+	}
 	it.headBytes = it.head.Own(it.headBytes[:0])
 	return &it.head
 }

@@ -68,9 +68,16 @@ func (c *chunk) unpack(b *row.Block, first, step, n int) {
 
 // AddBlock adds the partition's next rows.
 func (w *Writer) AddBlock(b *row.Block) {
-	rowSize := b.Size(0, b.Len)/b.Len + len(b.Columns) + rowOverhead
+	size := b.Size(0, b.Len)
+	if w.needsOwnChunk(size) { // One of its rows may.
+		for i := range b.Len {
+			w.AddRow(w.single.Load(b, i))
+		}
+		return
+	}
+	rowSize := size/b.Len + len(b.Columns) + rowOverhead
 	for lo := 0; lo < b.Len; {
-		w.makeRoom()
+		w.makeRoom(rowSize)
 		hi := lo + min(b.Len-lo, (w.chunkSize-w.chunk.size)/rowSize+1, maxChunkRows-w.chunk.rows())
 		if hi <= lo || !w.chunk.addBlock(b, lo, hi) {
 			hi = lo + 1

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -178,5 +179,75 @@ func TestDamagedPieceFailsItsRowAndCostsASalvageOnlyItself(t *testing.T) {
 		if gaps != 1 || stats.Rows < 8 {
 			t.Errorf("without %s there are %d gaps and %d rows", lost, gaps, stats.Rows)
 		}
+	}
+}
+
+func liveHeapBytes() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // The second empties the pools.
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestCrowdedIteratorsHoldNoLargeValueWhileTheyWait(t *testing.T) {
+	const size = 5 << 20
+	cells := func(n int) []row.Cell {
+		return []row.Cell{{Stamp: row.Base{Timestamp: 9}.Live(), Column: 3, Value: make([]byte, n)}}
+	}
+	addRows := func(w *sstable.Writer, sizes ...int) {
+		for i, n := range sizes {
+			w.AddRow(&row.Row{Key: []byte{byte(i)}, Cells: cells(n)})
+		}
+	}
+	for name, fill := range map[string]func(*sstable.Writer){
+		"a large row":           func(w *sstable.Writer) { addRows(w, size) },
+		"a small row before it": func(w *sstable.Writer) { addRows(w, 1, size) },
+		"a large static value": func(w *sstable.Writer) {
+			w.AddHead(&row.Row{Cells: cells(size)})
+			addRows(w, 1)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			store := sstable.NewStore(vfs.OS(), t.TempDir(), sstable.StoreOptions{})
+			defer store.Close()
+			w, err := store.NewWriter(sstable.WriterOptions{ID: 1, Table: goldenTable(t)})
+			check(t, err)
+			w.StartPartition(splitKey)
+			fill(w)
+			_, _, err = w.Finish()
+			check(t, err)
+			contents, err := store.Open(1).Contents()
+			check(t, err)
+
+			before := liveHeapBytes()
+			var scanning, reading, aimed sstable.Iterator
+			for _, it := range []*sstable.Iterator{&scanning, &reading, &aimed} {
+				it.Reset(contents, sstable.Caching{Crowded: true})
+				defer it.Release()
+			}
+			scanning.SeekPartition(splitKey)
+			head := scanning.NextPartition().Head
+			aimed.Aim(splitKey)
+			aimed.Head()
+			reading.Aim(splitKey)
+			reading.Seek(row.Everything)
+			r := reading.Next()
+			if held := liveHeapBytes() - before; held > size/2 {
+				t.Errorf("the iterators hold %d bytes", held)
+			}
+
+			read := 0
+			count := func(c *row.Cell) { read += len(c.Value) }
+			if head != nil {
+				check(t, head.EachCell(count))
+			}
+			for ; r != nil; r = reading.Next() {
+				check(t, r.EachCell(count))
+			}
+			if read < size {
+				t.Errorf("the values have %d bytes", read)
+			}
+		})
 	}
 }

@@ -13,10 +13,13 @@ import (
 
 const (
 	writeSize = 256 << 10
-	// A group has groupSize plain bytes, but only this share of the file, so that Size lags little.
+	// A group of chunks has groupSize plain bytes, but at most 1/groupShare of the file so far, so
+	// that Size lags little.
 	groupSize, groupShare = 256 << 10, 32
 	// syncSize spreads the cost of a large file's sync, which would otherwise hold up the log's.
 	syncSize = 16 << 20
+	// largeRow is the least size of a row that gets a chunk to itself.
+	largeRow = 1 << 20
 )
 
 // WriterOptions says how to write a file.
@@ -99,7 +102,8 @@ func (w *Writer) AddHead(head *row.Row) { w.add(head, shapeHead) }
 func (w *Writer) AddRow(r *row.Row) { w.add(r, 0) }
 
 func (w *Writer) add(r *row.Row, shape int64) {
-	if r.NeedsPieces() {
+	size := r.Size()
+	if r.NeedsPieces(size) {
 		w.addPieces(r, shape)
 		return
 	}
@@ -107,7 +111,7 @@ func (w *Writer) add(r *row.Row, shape int64) {
 		w.splitRow()
 	} else {
 		w.tally.start(r.Key, shape == shapeHead)
-		w.makeRoom()
+		w.makeRoom(size)
 	}
 	w.tally.stamps(r)
 	w.chunk.add(r, shape)
@@ -132,9 +136,14 @@ func (w *Writer) splitRow() {
 	w.chunk.startPartition(w.partition.Bytes)
 }
 
-// makeRoom readies a chunk for the next row.
-func (w *Writer) makeRoom() {
-	if w.chunk.size >= w.chunkSize || w.chunk.rows() == maxChunkRows {
+// needsOwnChunk reports whether a row of some size is too large to share a chunk. Reading a small
+// neighbour would mean reading it too, and holding it for as long as that one waits in a merge.
+func (w *Writer) needsOwnChunk(size int) bool { return size >= largeRow && size >= w.chunkSize }
+
+// makeRoom readies a chunk for the next row, which has the given size.
+func (w *Writer) makeRoom(size int) {
+	rows := w.chunk.rows()
+	if w.chunk.size >= w.chunkSize || rows == maxChunkRows || w.needsOwnChunk(size) && rows > 0 {
 		w.cutChunk(!w.unstarted)
 		w.unstarted = true
 	}

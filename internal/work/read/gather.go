@@ -11,9 +11,9 @@ import (
 const (
 	// defaultMaxRowBytes admits a collection of three million small elements.
 	defaultMaxRowBytes = 256 << 20
-	// hopefulBytes is how much of a wide row is gathered before its size is known. A larger one is
-	// measured first, so that it takes no memory if it is refused and none to spare if it is not.
-	hopefulBytes = 16 << 20
+	// firstPassBytes is how much of a wide row is copied before its size is known. The rest of a
+	// larger one is only measured. If it is within the limit, a second pass copies all of it.
+	firstPassBytes = 16 << 20
 	// maxPooledBytes is the most that a closed reader keeps of the rows that it gathered.
 	maxPooledBytes = 64 << 10
 	// blockRowOverhead is the most that a row of a block takes in memory beyond its stored size.
@@ -36,18 +36,18 @@ func (g *gathered) trim() {
 }
 
 type gatheredSize struct {
-	cells, memory int // of that part, even if the buffer has less
-	metered       int // the size of the whole row
-	dead          int // its cells that are
+	cells, memory int // of the part to return, even if the buffer holds less than that
+	metered       int // the size of the whole row, for read units
+	dead          int // how many cells of the whole row are deleted or expired
 }
 
 // gather returns x, which is wide or past the query's limit, with only its live, selected cells.
 // One live cell of another column stays too, with no value, to show that the row is alive.
 func (r *Reader) gather(x *row.Row, g *gathered) *row.Row {
-	if g.memory > hopefulBytes {
+	if g.memory > firstPassBytes {
 		*g = gathered{} // lets go of the last row
 	}
-	r.gatherUpTo(min(hopefulBytes, r.query.MaxRowBytes), x, g)
+	r.gatherUpTo(min(firstPassBytes, r.query.MaxRowBytes), x, g)
 	if r.err == nil && len(g.buffer.Cells) < g.cells {
 		g.buffer.Cells = make([]row.Cell, 0, g.cells)
 		r.gatherUpTo(r.query.MaxRowBytes, x, g)
@@ -62,7 +62,7 @@ func (r *Reader) gather(x *row.Row, g *gathered) *row.Row {
 func (r *Reader) gatherUpTo(room int, x *row.Row, g *gathered) {
 	g.buffer.Reset()
 	g.gatheredSize = gatheredSize{metered: len(x.Key), memory: len(x.Key)}
-	witnessed := false
+	provedAlive := false
 	cells := x.OpenCells()
 	for c := cells.Next(); c != nil && !r.cancelled(); c = cells.Next() {
 		r.see(c.Stamp)
@@ -73,9 +73,9 @@ func (r *Reader) gatherUpTo(room int, x *row.Row, g *gathered) {
 		case r.Version.Table.IsDropped(c.Column):
 		case r.selects(c.Column):
 			g.keep(c, room)
-		case !witnessed:
+		case !provedAlive:
 			g.keep(&row.Cell{Stamp: c.Stamp, Column: c.Column}, room)
-			witnessed = true
+			provedAlive = true
 		}
 		if g.memory > r.query.MaxRowBytes {
 			r.err = fmt.Errorf("%w: a row of %s is %w to read: it takes over %d bytes of memory. "+

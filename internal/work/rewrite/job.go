@@ -16,8 +16,8 @@ import (
 	"github.com/ebbdb/ebb/internal/store/sstable"
 )
 
-// checkInterval is how many rows a job passes between looks at its context and its pacer.
-const checkInterval = 256
+// A job consults its pacer after this many rows or bytes, whichever comes first.
+const paceRows, paceBytes = 256, 4 << 20
 
 // cellsPerStep is how many cells of a large row count as one more row.
 const cellsPerStep = 16
@@ -37,7 +37,7 @@ type job struct {
 	mayDrop    bool     // some stamp or column of the input is dead
 	ttlDeletes int64
 
-	rows, bytes int      // since the last check
+	rows, bytes int      // since the pacer was consulted
 	last        *row.Key // the last partition, kept only for assertions
 }
 
@@ -169,10 +169,11 @@ func (j *job) visitPartition(ctx context.Context, p *row.Partition, do visitor) 
 }
 
 func (j *job) visitRow(ctx context.Context, key row.Key, r *row.Row, isHead bool, do visitor) (more bool, err error) {
-	if r.NeedsPieces() {
+	size := r.Size()
+	if r.NeedsPieces(size) {
 		return j.visitPieces(ctx, key, r, isHead, do)
 	}
-	if err := j.step(ctx, 1+len(r.Cells)/cellsPerStep, r.Size); err != nil {
+	if err := j.step(ctx, 1+len(r.Cells)/cellsPerStep, size); err != nil {
 		return false, err
 	}
 	j.shadow.subtract(r)
@@ -182,7 +183,7 @@ func (j *job) visitRow(ctx context.Context, key row.Key, r *row.Row, isHead bool
 
 func (j *job) visitPieces(ctx context.Context, key row.Key, r *row.Row, isHead bool, do visitor) (more bool, err error) {
 	for piece, err := range r.Pieces(j.limits) {
-		if err := cmp.Or(err, ctx.Err()); err != nil {
+		if err != nil {
 			return false, err
 		}
 		if more, err := j.visitRow(ctx, key, piece, isHead, do); !more {
@@ -203,28 +204,32 @@ func (j *job) passBlocks(ctx context.Context, key row.Key) error {
 			b.Retain(func(column uint32) bool { return !j.table.IsDropped(column) })
 		}
 		j.writeBlock(key, b)
-		if err := j.step(ctx, b.Len, func() int { return b.Size(0, b.Len) }); err != nil {
+		if err := j.step(ctx, b.Len, j.blockSize(b)); err != nil {
 			return err
 		}
 	}
 	return j.err
 }
 
-// step counts some rows, and now and then consults the pacer and the context.
-func (j *job) step(ctx context.Context, rows int, size func() int) error {
-	if j.pace != nil {
-		j.bytes += size()
+// blockSize returns the size of b for the pacer, and saves the work if there is none.
+func (j *job) blockSize(b *row.Block) int {
+	if j.pace == nil {
+		return 0
 	}
+	return b.Size(0, b.Len)
+}
+
+// step counts some rows, and consults the pacer now and then. It looks at the context every time,
+// since one row may have taken megabytes of reading, even if nothing of it is left.
+func (j *job) step(ctx context.Context, rows, bytes int) error {
 	j.rows += rows
-	if j.rows < checkInterval {
-		return nil
+	j.bytes += bytes
+	if j.pace == nil || j.rows < paceRows && j.bytes < paceBytes {
+		return ctx.Err()
 	}
-	bytes := j.bytes
+	bytes = j.bytes
 	j.rows, j.bytes = 0, 0
-	if j.pace != nil {
-		return j.pace(ctx, bytes)
-	}
-	return ctx.Err()
+	return j.pace(ctx, bytes)
 }
 
 func (j *job) release() {
