@@ -129,9 +129,9 @@ type cursor struct {
 
 var spareCursors = sync.Pool{New: func() any { return new(cursor) }}
 
-func (r *Reader) newCursor() *cursor {
+func (r *Reader) newCursor(ctx context.Context) *cursor {
 	c := spareCursors.Get().(*cursor)
-	c.Reset(r.contents, r.caching)
+	c.Reset(ctx, r.contents, r.caching)
 	return c
 }
 
@@ -160,7 +160,7 @@ func (r *Reader) Get(key []byte) (e Entry, found bool, err error) {
 	case !r.contents.MayContain(schema.Token(key)):
 		return Entry{}, false, nil
 	}
-	c := r.newCursor()
+	c := r.newCursor(context.Background())
 	defer c.release()
 	c.clustering = bytemap.AppendClustering(c.clustering[:0], key)
 	c.Aim(bytemap.Partition)

@@ -77,7 +77,7 @@ func (s *scan) run(keys Range) error {
 	case !r.plain && keys.Reverse:
 		return part.Invalid("the engine's files can only be scanned forwards")
 	}
-	c := r.newCursor()
+	c := r.newCursor(s.ctx)
 	defer c.release()
 	switch {
 	case r.plain:

@@ -115,7 +115,7 @@ func TestGoldenFileReadsBackInBothDirections(t *testing.T) {
 	for _, reverse := range []bool{false, true} {
 		for _, p := range goldenRows() {
 			var it sstable.Iterator
-			it.Reset(contents, sstable.Caching{})
+			it.Reset(t.Context(), contents, sstable.Caching{})
 			it.Aim(p.Key)
 			if head := it.Head(); !contents.MayContain(p.Token) || fmt.Sprint(head) != fmt.Sprint(p.Head) {
 				t.Errorf("%s is not in the filter, or has the head %v, not %v", p.Bytes, head, p.Head)
@@ -166,7 +166,7 @@ func TestEveryPartitionOfALargeFileIsFound(t *testing.T) {
 	var it sstable.Iterator
 	defer it.Release()
 	for _, key := range keys {
-		it.Reset(contents, sstable.Caching{Chunks: true, Index: true})
+		it.Reset(t.Context(), contents, sstable.Caching{Chunks: true, Index: true})
 		contents.Expect(key)
 		it.Aim(key)
 		it.Seek(row.Everything)

@@ -1,6 +1,7 @@
 package sstable
 
 import (
+	"context"
 	"math"
 
 	"github.com/ebbdb/ebb/internal/base/shortcut"
@@ -31,6 +32,7 @@ type Usage struct {
 type Iterator struct {
 	Usage Usage
 
+	ctx       context.Context
 	file      *Contents
 	caching   Caching
 	maxCells  int // of a row that is not wide
@@ -58,9 +60,11 @@ type Iterator struct {
 	stored         []byte
 }
 
-// Reset points the iterator at a file.
-func (it *Iterator) Reset(file *Contents, caching Caching) {
+// Reset points the iterator at a file. Once ctx has ended, it fails when it next needs the disk.
+// Its caller cannot see to that, since one call may pass any number of hidden cells.
+func (it *Iterator) Reset(ctx context.Context, file *Contents, caching Caching) {
 	it.Release()
+	it.ctx = ctx
 	it.file, it.caching = file, caching
 	it.err = nil
 	it.fresh = false
@@ -79,6 +83,7 @@ func (it *Iterator) Reset(file *Contents, caching Caching) {
 // Release gives up the iterator's chunk, and with it the bytes of the last row.
 func (it *Iterator) Release() {
 	it.drop()
+	it.ctx = nil
 	it.file, it.page = nil, nil
 }
 

@@ -78,7 +78,8 @@ func (it *Iterator) load(number int) bool {
 		it.Usage.Hits++
 		return true
 	}
-	if !it.loadPage(number / pageEntries) {
+	it.err = it.ctx.Err()
+	if it.err != nil || !it.loadPage(number/pageEntries) {
 		return false
 	}
 	at := it.page.entries[number%pageEntries].extent

@@ -12,7 +12,7 @@ func (it *Iterator) wide(i int) *row.Wide {
 	number := it.number
 	return row.NewWide(func() row.CellStream {
 		s := new(pieceStream)
-		s.it.Reset(it.file, it.caching)
+		s.it.Reset(it.ctx, it.file, it.caching)
 		if it.holds(number) {
 			it.chunk.refs.Add(1)
 			s.it.chunk, s.it.number = it.chunk, number

@@ -2,6 +2,7 @@ package sstable_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -105,7 +106,7 @@ func TestSplitRowIsOneRowFromAnyStartInBothDirections(t *testing.T) {
 func checkSplitRead(t *testing.T, contents *sstable.Contents, slice row.Slice, want []row.Row) {
 	t.Helper()
 	var it sstable.Iterator
-	it.Reset(contents, sstable.Caching{})
+	it.Reset(t.Context(), contents, sstable.Caching{})
 	defer it.Release()
 	it.SeekPartition(splitKey)
 	head := it.NextPartition().Head
@@ -146,7 +147,7 @@ func TestDamagedPieceFailsItsRowAndCostsASalvageOnlyItself(t *testing.T) {
 		contents, err := store.Open(splitID).Contents()
 		check(t, err)
 		var it sstable.Iterator
-		it.Reset(contents, sstable.Caching{})
+		it.Reset(t.Context(), contents, sstable.Caching{})
 		it.Aim(splitKey)
 		r := it.Head()
 		if lost[1] != '0' {
@@ -179,6 +180,26 @@ func TestDamagedPieceFailsItsRowAndCostsASalvageOnlyItself(t *testing.T) {
 		if gaps != 1 || stats.Rows < 8 {
 			t.Errorf("without %s there are %d gaps and %d rows", lost, gaps, stats.Rows)
 		}
+	}
+}
+
+func TestPassingTheHiddenCellsOfASplitRowStopsWithTheContext(t *testing.T) {
+	store, _, _ := writeSplit(t, t.TempDir())
+	contents, err := store.Open(splitID).Contents()
+	check(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	var it sstable.Iterator
+	it.Reset(ctx, contents, sstable.Caching{})
+	defer it.Release()
+	it.Aim(splitKey)
+	it.Seek(row.Slice{Start: []byte{5}, End: row.Everything.End})
+	r := it.Next()
+	r.Cover(row.Base{Timestamp: 10, Now: goldenNow}.Tombstone())
+
+	cancel()
+	err = r.EachCell(func(c *row.Cell) { t.Errorf("the deleted row has %v", c) })
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("the row ends with %v", err)
 	}
 }
 
@@ -223,7 +244,7 @@ func TestCrowdedIteratorsHoldNoLargeValueWhileTheyWait(t *testing.T) {
 			before := liveHeapBytes()
 			var scanning, reading, aimed sstable.Iterator
 			for _, it := range []*sstable.Iterator{&scanning, &reading, &aimed} {
-				it.Reset(contents, sstable.Caching{Crowded: true})
+				it.Reset(t.Context(), contents, sstable.Caching{Crowded: true})
 				defer it.Release()
 			}
 			scanning.SeekPartition(splitKey)

@@ -66,7 +66,7 @@ func (r *Reader) aim(f *tree.File, slice *row.Slice) (*sstable.Iterator, *sstabl
 		r.tally.negatives++
 		return nil, nil
 	}
-	it := r.sources.file(f, contents, r.caching())
+	it := r.sources.file(r.ctx, f, contents, r.caching())
 	it.Aim(key)
 	return it, contents
 }

@@ -32,7 +32,7 @@ func (r *Reader) startScan() bool {
 			return false
 		}
 		if r.touches(f, contents, &q.Slice) {
-			it := r.sources.file(f, contents, r.caching())
+			it := r.sources.file(r.ctx, f, contents, r.caching())
 			it.SeekPartition(q.Key)
 			r.partitions.Add(it, f.FirstToken())
 		}

@@ -1,6 +1,7 @@
 package read
 
 import (
+	"context"
 	"sync/atomic"
 
 	"github.com/ebbdb/ebb/internal/base/shortcut"
@@ -40,14 +41,14 @@ func (s *sources) memtable(m *tree.Memtable, seq uint64, off shortcut.Set) *memt
 	return it
 }
 
-func (s *sources) file(f *tree.File, contents *sstable.Contents, caching sstable.Caching) *sstable.Iterator {
+func (s *sources) file(ctx context.Context, f *tree.File, contents *sstable.Contents, caching sstable.Caching) *sstable.Iterator {
 	s.untilSample--
 	if s.untilSample < 0 {
 		s.untilSample = readSample - 1
 		f.Reads.Add(readSample)
 	}
 	it := borrow(&s.files, &s.usedFiles)
-	it.Reset(contents, caching)
+	it.Reset(ctx, contents, caching)
 	return it
 }
 

@@ -16,8 +16,8 @@ import (
 	"github.com/ebbdb/ebb/internal/store/sstable"
 )
 
-// A job consults its pacer after this many rows or bytes, whichever comes first.
-const paceRows, paceBytes = 256, 4 << 20
+// A job consults its context and its pacer after this many rows or bytes, whichever comes first.
+const checkRows, checkBytes = 256, 4 << 20
 
 // cellsPerStep is how many cells of a large row count as one more row.
 const cellsPerStep = 16
@@ -37,7 +37,7 @@ type job struct {
 	mayDrop    bool     // some stamp or column of the input is dead
 	ttlDeletes int64
 
-	rows, bytes int      // since the pacer was consulted
+	rows, bytes int      // since the last check
 	last        *row.Key // the last partition, kept only for assertions
 }
 
@@ -72,13 +72,13 @@ func (j *job) add(source row.Source, first int64, summary row.Summary, deletions
 }
 
 // open returns an iterator of all of f. It adds nothing to the caches, which are for reads.
-func (j *job) open(f *tree.File) (*sstable.Iterator, error) {
+func (j *job) open(ctx context.Context, f *tree.File) (*sstable.Iterator, error) {
 	contents, err := f.Reader.Contents()
 	if err != nil {
 		return nil, err
 	}
 	it := new(sstable.Iterator)
-	it.Reset(contents, sstable.Caching{Crowded: len(j.iterators) >= sstable.Crowd})
+	it.Reset(ctx, contents, sstable.Caching{Crowded: len(j.iterators) >= sstable.Crowd})
 	it.SeekPartition(row.Key{Token: math.MinInt64})
 	j.iterators = append(j.iterators, it)
 	return it, nil
@@ -88,7 +88,7 @@ func (j *job) open(f *tree.File) (*sstable.Iterator, error) {
 // files that it only reads.
 func (j *job) merge(ctx context.Context, c *tree.Claim, shadows []*tree.File) (tree.Output, error) {
 	for _, f := range c.Files {
-		it, err := j.open(f)
+		it, err := j.open(ctx, f)
 		if err != nil {
 			return tree.Output{}, err
 		}
@@ -148,7 +148,7 @@ func (j *job) visitPartition(ctx context.Context, p *row.Partition, do visitor) 
 	j.startPartition(p.Key)
 	// The merge takes the partition's deletion now, before do may drop it from the head.
 	j.input.Seek(row.Everything)
-	j.shadow.enter(p.Key)
+	j.shadow.enter(ctx, p.Key)
 	r := p.Head
 	isHead := r != nil
 	if !isHead {
@@ -219,17 +219,19 @@ func (j *job) blockSize(b *row.Block) int {
 	return b.Size(0, b.Len)
 }
 
-// step counts some rows, and consults the pacer now and then. It looks at the context every time,
-// since one row may have taken megabytes of reading, even if nothing of it is left.
+// step counts some rows, and now and then consults the pacer and the context.
 func (j *job) step(ctx context.Context, rows, bytes int) error {
 	j.rows += rows
 	j.bytes += bytes
-	if j.pace == nil || j.rows < paceRows && j.bytes < paceBytes {
-		return ctx.Err()
+	if j.rows < checkRows && j.bytes < checkBytes {
+		return nil
 	}
 	bytes = j.bytes
 	j.rows, j.bytes = 0, 0
-	return j.pace(ctx, bytes)
+	if j.pace != nil {
+		return j.pace(ctx, bytes)
+	}
+	return ctx.Err()
 }
 
 func (j *job) release() {

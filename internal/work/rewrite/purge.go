@@ -90,7 +90,7 @@ func anyHidden(ctx context.Context, f *tree.File, shadows []*tree.File, pace Pac
 		return false, nil
 	}
 	dry := &job{pace: pace, limits: row.LimitsWithout(0), shadow: &shadow{files: shadows}}
-	it, err := dry.open(f)
+	it, err := dry.open(ctx, f)
 	if err != nil {
 		return false, err
 	}

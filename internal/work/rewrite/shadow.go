@@ -3,6 +3,7 @@ package rewrite
 import (
 	"bytes"
 	"cmp"
+	"context"
 
 	"github.com/ebbdb/ebb/internal/data/merge"
 	"github.com/ebbdb/ebb/internal/data/row"
@@ -33,7 +34,7 @@ type shadow struct {
 	nothing   row.Row
 }
 
-func (s *shadow) enter(key row.Key) {
+func (s *shadow) enter(ctx context.Context, key row.Key) {
 	if s == nil {
 		return
 	}
@@ -53,7 +54,7 @@ func (s *shadow) enter(key row.Key) {
 		}
 		if s.iterators[i] == nil {
 			s.iterators[i] = new(sstable.Iterator)
-			s.iterators[i].Reset(contents, sstable.Caching{Crowded: i >= sstable.Crowd})
+			s.iterators[i].Reset(ctx, contents, sstable.Caching{Crowded: i >= sstable.Crowd})
 		}
 		it := s.iterators[i]
 		it.Aim(key)
