@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"runtime"
@@ -114,6 +115,41 @@ func TestTheEndOfAConnectionCancelsItsWork(t *testing.T) {
 		h, _ := c.receive()
 		return h.op == opSupported
 	})
+}
+
+func TestAClientThatHasClosedItsSendingSideGetsItsReplies(t *testing.T) {
+	f := start(t, func(f *fixture) { f.limits.grace, f.limits.probe = time.Hour, time.Millisecond })
+	release := holdPartition(f)
+	c := f.ready()
+	c.send(bytes.Repeat(blockedUpdate, 2))
+	f.ok(c.Conn.(*net.TCPConn).CloseWrite())
+	early := make([]byte, len(replyStart))
+	_, err := io.ReadFull(c, early)
+	f.ok(err)
+	release()
+	rest, err := io.ReadAll(c)
+	f.ok(err)
+
+	replies := append(early, rest...)
+	for range 2 {
+		h := parseHeader(replies)
+		equal(t, "header", h, header{version: replyBit | protocolVersion, stream: testStream, op: opResult, length: h.length})
+		replies = replies[headerSize+h.length:]
+	}
+	equal(t, "bytes left over", len(replies), 0)
+}
+
+func TestShortRequestsDoNotWaitForSlowSenders(t *testing.T) {
+	f := start(t, smallBudget, func(f *fixture) { f.limits.stall, f.limits.patience = time.Hour, time.Hour })
+	longest := frame(opQuery, func(e *encoder) { e.buf = append(e.buf, make([]byte, f.limits.frame)...) })
+	for range 3 {
+		f.ready().want(slices.Concat(optionsFrame, longest[:100]), opSupported)
+	}
+	c := f.ready()
+	c.send(bytes.Repeat(queryFrame("USE ks"), 200))
+	for range 200 {
+		c.want(nil, opResult)
+	}
 }
 
 type badHandler struct{ slog.Handler }

@@ -49,15 +49,18 @@ type conn struct {
 	bodies               *semaphore.Weighted // bytes
 	running              *semaphore.Weighted
 	quota                *pool // its part of budget.large
+	spare                *pool // for short requests, while budget.frames is used up
 	frames, small, large account
 	smallJobs, largeJobs queue
 
 	sending, receiving progress
+	backlog            backlog // at the last look for a stall
 
 	senders atomic.Int64 // those that hold outMu or wait for it
 	unsent  atomic.Int64 // bytes in their frames
 	outMu   sync.Mutex
 	out     *bufio.Writer
+	probed  int // how many bytes of the next frame probe has sent
 }
 
 func (s *server) newConn(socket, stream net.Conn, start phase) *conn {
@@ -67,6 +70,7 @@ func (s *server) newConn(socket, stream net.Conn, start phase) *conn {
 		bodies:  semaphore.NewWeighted(int64(s.limits.inFlightBytes)),
 		running: semaphore.NewWeighted(int64(s.limits.running)),
 		quota:   newPool(s.limits.largeQuota),
+		spare:   newPool(spareFrames),
 		frames:  account{pool: s.budget.frames},
 		small:   account{pool: s.budget.small},
 		large:   account{pool: s.budget.large},
@@ -93,15 +97,11 @@ func (s *server) serveConn(ctx context.Context, socket net.Conn, start phase) {
 	s.conns.Store(c, nil)
 	defer s.conns.Delete(c)
 
-	// Requests get a while to finish when the server stops, but only a moment when the client has gone.
+	// Once reading has stopped, the requests that were read get a while to finish.
 	interrupted := make(chan *time.Timer)
 	context.AfterFunc(c.closing, func() {
 		_ = socket.SetReadDeadline(time.Now())
-		grace := s.limits.hangUp
-		if ctx.Err() != nil {
-			grace = s.limits.grace
-		}
-		interrupted <- time.AfterFunc(grace, c.abort)
+		interrupted <- time.AfterFunc(s.limits.grace, c.abort)
 	})
 
 	c.stalled = time.AfterFunc(s.limits.stall, func() { c.drop("it stalled while sending") })
@@ -111,9 +111,31 @@ func (s *server) serveConn(ctx context.Context, socket net.Conn, start phase) {
 	c.stalled.Stop()
 	stopReading()
 	grace := <-interrupted
+	if ctx.Err() == nil {
+		c.probeWhileWorking()
+	}
 	c.work.Wait()
 	grace.Stop()
 	c.linger(stream)
+}
+
+// probeWhileWorking returns when all requests have finished. It cancels them if the client has gone.
+func (c *conn) probeWhileWorking() {
+	done := make(chan struct{})
+	go func() {
+		c.work.Wait()
+		close(done)
+	}()
+	tick := time.NewTicker(c.limits.probe)
+	defer tick.Stop()
+	for {
+		select {
+		case <-done:
+			return
+		case <-tick.C:
+			c.probe()
+		}
+	}
 }
 
 // secure does the TLS handshake, if one is due.
@@ -167,32 +189,15 @@ func (c *conn) readFrame() bool {
 		c.refuse(h, r)
 		return c.skip(h.length)
 	}
-	if c.reserveFrame(h) != nil {
-		return false
-	}
-	body := make([]byte, h.length)
-	if !c.read(body) {
-		c.releaseFrame(h)
-		return false
-	}
-	return c.dispatch(h, body)
-}
-
-// reserveFrame waits for the memory to keep a request in.
-func (c *conn) reserveFrame(h header) error {
-	if err := c.bodies.Acquire(c.closing, int64(h.length)); err != nil {
-		return err
-	}
-	err := c.frames.take(c.closing, h.memory())
+	m, err := c.newMessage(h)
 	if err != nil {
-		c.bodies.Release(int64(h.length))
+		return false
 	}
-	return err
-}
-
-func (c *conn) releaseFrame(h header) {
-	c.frames.give(h.memory())
-	c.bodies.Release(int64(h.length))
+	if !c.read(m.body) {
+		c.release(m)
+		return false
+	}
+	return c.dispatch(m)
 }
 
 func (c *conn) read(into []byte) bool {
@@ -245,15 +250,16 @@ func (c *conn) excessive(h header) *refusal {
 }
 
 // dispatch starts a statement, or answers any other request. It reports whether to read another.
-func (c *conn) dispatch(h header, body []byte) bool {
+func (c *conn) dispatch(m message) bool {
+	h := m.header
 	isStatement := h.op == opQuery || h.op == opPrepare || h.op == opExecute || h.op == opBatch
 	if isStatement && c.phase == ready {
 		c.inFlight.Add(1)
-		c.submit(&job{header: h, body: body, share: share{conn: c}, need: firstShare, rowLimit: firstRowLimit}, false)
+		c.submit(&job{message: m, share: share{conn: c}, need: firstShare, rowLimit: firstRowLimit}, false)
 		return true
 	}
-	defer c.releaseFrame(h)
-	r, err := decodeRequest(h, body, nil)
+	defer c.release(m)
+	r, err := decodeRequest(h, m.body, nil)
 	var e encoder
 	if err == nil {
 		err = c.control(&e, &r)

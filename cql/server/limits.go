@@ -15,6 +15,7 @@ const (
 // These are in bytes.
 const (
 	socketBuffer  = 16 << 10  // for each direction of a connection
+	spareFrames   = 8 << 10   // of requests, that a connection can hold whatever others do
 	frameOverhead = 256       // of a request that is queued, besides its body
 	runOverhead   = 16 << 10  // of one that runs: its stack, and the first buffer of its reply
 	firstShare    = 32 << 10  // that a request starts with
@@ -42,8 +43,8 @@ type limits struct {
 
 	stall    time.Duration // to log in, to finish a frame, or to take a reply
 	patience time.Duration // between two looks for stalled clients
-	grace    time.Duration // for requests to finish when the server stops
-	hangUp   time.Duration // for requests to finish when their client has closed its side
+	grace    time.Duration // for requests to finish when the server stops, or their client stops sending
+	probe    time.Duration // between two checks that a client which has stopped sending is still there
 }
 
 // limitsFor divides a memory budget.
@@ -53,7 +54,6 @@ func limitsFor(budget int) limits {
 	l := limits{
 		connections:   min(1024, sixteenth/(2*socketBuffer)),
 		preparedBytes: 2 * sixteenth,
-		framePool:     2 * sixteenth,
 		smallPool:     2 * sixteenth,
 		largePool:     9 * sixteenth,
 		largeQuota:    3 * sixteenth,
@@ -66,8 +66,9 @@ func limitsFor(budget int) limits {
 		stall:         30 * time.Second,
 		patience:      time.Second,
 		grace:         10 * time.Second,
-		hangUp:        100 * time.Millisecond,
+		probe:         100 * time.Millisecond,
 	}
+	l.framePool = 2*sixteenth - l.connections*spareFrames
 	l.frame = min(16<<20, l.framePool-frameOverhead)
 	l.statement = min(memory.StatementLimit, l.largePool)
 	l.reply = min(32<<20, l.statement/8)

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"flag"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -13,6 +14,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/cql"
@@ -91,6 +94,23 @@ func largeSet(n int) []string {
 
 var selectSet = queryFrame("SELECT * FROM ks.sets WHERE k = 1")
 
+func discardResults(from io.Reader, n int) error {
+	start := make([]byte, headerSize)
+	for range n {
+		if _, err := io.ReadFull(from, start); err != nil {
+			return err
+		}
+		h := parseHeader(start)
+		if h.op != opResult {
+			return fmt.Errorf("got opcode %#x, want a result", h.op)
+		}
+		if _, err := io.CopyN(io.Discard, from, int64(h.length)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func TestPeakUnderPipelinedReads(t *testing.T) {
 	for _, load := range [][3]int{{100_000, 1, 128}, {100_000, 8, 128}, {1_000_000, 4, 4}} {
 		t.Run(fmt.Sprint(load), func(t *testing.T) {
@@ -101,11 +121,11 @@ func TestPeakUnderPipelinedReads(t *testing.T) {
 				f.ok(clients[i].SetDeadline(time.Time{}))
 				clients[i].send(bytes.Repeat(selectSet, load[2]))
 			}
-			for range load[2] {
-				for _, c := range clients {
-					c.want(nil, opResult)
-				}
+			var readers errgroup.Group // A client that waited for another's reply would count as stalled.
+			for _, c := range clients {
+				readers.Go(func() error { return discardResults(c, load[2]) })
 			}
+			f.ok(readers.Wait())
 			below(defaultBudget >> 20)
 		})
 	}

@@ -7,9 +7,8 @@ import (
 
 // job is a QUERY, PREPARE, EXECUTE or BATCH that has been read and not yet answered.
 type job struct {
-	header header
-	body   []byte
-	share  share
+	message
+	share share
 
 	// These are what the next attempt starts with.
 	need, rowLimit int
@@ -53,7 +52,7 @@ func (c *conn) serveQueue(q *queue) {
 		if c.awaitAdmission(j) == nil {
 			c.work.Go(func() { c.run(j) })
 		} else {
-			c.releaseFrame(j.header)
+			c.release(j.message)
 		}
 	}
 }

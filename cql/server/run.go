@@ -46,7 +46,7 @@ func (c *conn) run(j *job) {
 	if again {
 		c.submit(j, true)
 	} else {
-		c.releaseFrame(j.header)
+		c.release(j.message)
 	}
 }
 

@@ -38,10 +38,34 @@ func (c *conn) send(frame []byte) {
 	defer c.outMu.Unlock()
 	defer c.unsent.Add(-size)
 	_ = c.socket.SetWriteDeadline(time.Now().Add(c.limits.stall))
-	_, err := c.out.Write(frame)
+	_, err := c.out.Write(frame[c.probed:])
+	c.probed = 0
 	if c.senders.Add(-1) == 0 {
 		err = c.out.Flush()
 	}
+	c.checkWrite(err)
+}
+
+// replyStart is the version and the flags, which are the same in every reply to a statement.
+var replyStart = [...]byte{replyBit | protocolVersion, 0}
+
+// probe tells a client that has gone from one that has closed only its sending side and still waits.
+// Only writing shows the difference: a closed socket answers one write with a reset, which makes the
+// next one fail. So each call sends one byte of the next reply early.
+func (c *conn) probe() {
+	c.outMu.Lock()
+	defer c.outMu.Unlock()
+	if c.probed == len(replyStart) || c.inFlight.Load() == 0 {
+		return
+	}
+	_ = c.socket.SetWriteDeadline(time.Now().Add(c.limits.stall))
+	_ = c.out.WriteByte(replyStart[c.probed]) // Flush returns the same error.
+	c.probed++
+	c.checkWrite(c.out.Flush())
+}
+
+// checkWrite gives up the connection if a write has failed.
+func (c *conn) checkWrite(err error) {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		c.drop("it does not read its replies")
 	} else if err != nil {

@@ -33,9 +33,11 @@ func (p *progress) transfer(b []byte, move func([]byte) (int, error)) error {
 	return nil
 }
 
-func (p *progress) look() {
+// look checks whether the same step is still under way. That does not count if the client is known
+// to be doing its part.
+func (p *progress) look(clientIsActive bool) {
 	marks := p.marks.Load()
-	if marks%2 == 1 && marks == p.seen {
+	if marks%2 == 1 && marks == p.seen && !clientIsActive {
 		p.stuck++
 	} else {
 		p.stuck = 0
@@ -44,6 +46,23 @@ func (p *progress) look() {
 }
 
 func (p *progress) stalled() bool { return p.stuck >= 2 }
+
+// backlog is the bytes in the kernel's buffers for a socket.
+type backlog struct {
+	unsent, unread int
+	known          bool
+}
+
+// look updates the progress of both directions. A long step alone does not show that the client has
+// stalled. The kernel wakes a writer only when much of its buffer is free, which may be megabytes,
+// and a busy server may be late to run the goroutine.
+func (c *conn) look() {
+	now := backlogOf(c.socket)
+	taken := c.backlog.unsent - now.unsent
+	c.sending.look(now.known && (now.unsent == 0 || taken >= transferStep/2))
+	c.receiving.look(now.unread > 0)
+	c.backlog = now
+}
 
 // dropStalled drops the clients that have stalled whenever others get no memory, until ctx ends.
 // Without such a shortage a client may stall for limits.stall.
@@ -59,8 +78,7 @@ func (s *server) dropStalled(ctx context.Context) {
 		var conns []*conn
 		for key := range s.conns.Range {
 			c := key.(*conn)
-			c.sending.look()
-			c.receiving.look()
+			c.look()
 			conns = append(conns, c)
 		}
 		relieve(s.budget.small, conns, func(c *conn) (int64, bool) { return c.small.held.Load(), c.sending.stalled() })

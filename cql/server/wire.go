@@ -48,15 +48,6 @@ type header struct {
 	length         int // of the body; a bad client can make it negative
 }
 
-// memory returns what a request counts for until it is answered. An empty one, such as a driver's
-// heartbeat, never has to wait.
-func (h header) memory() int {
-	if h.length == 0 {
-		return 0
-	}
-	return frameOverhead + h.length
-}
-
 func parseHeader(b []byte) header {
 	return header{version: b[0], flags: b[1], stream: be.Uint16(b[2:]), op: opcode(b[4]), length: int(int32(be.Uint32(b[5:])))}
 }
