@@ -143,13 +143,14 @@ func (c *Compiler) compile(e syntax.Expr, want *schema.Type, name string) (*Term
 	return nil, syntax.Invalidf("expected a value for %s, but %.80s is a column name; text goes in single quotes", name, e)
 }
 
-// shorten cuts a name that is far longer than a column's. Each element of a literal gets a copy of it.
+// maxName is the most bytes in the name of a value, which is far more than in a column's.
+const maxName = 4096
+
 func shorten(name string) string {
-	const most = 4096
-	if len(name) <= most {
+	if len(name) <= maxName {
 		return name
 	}
-	return strings.ToValidUTF8(name[:most], "")
+	return strings.ToValidUTF8(name[:maxName], "")
 }
 
 func untyped(e syntax.Expr) error {
@@ -287,6 +288,8 @@ func (c *Compiler) parts(t *schema.Type, elems []syntax.Expr, width int, name st
 // partName returns the name that Cassandra gives to a bind marker in the i-th part of a literal.
 func partName(t *schema.Type, i int, name string) string {
 	switch {
+	case len(name) > maxName/2: // A copy for each of millions of parts would take long.
+		return name
 	case t.Kind == schema.Tuple:
 		return name + "[" + strconv.Itoa(i) + "]"
 	case t.Kind == schema.UDT:
