@@ -76,6 +76,17 @@ func TestOtherTimestampsAreKeptAsGiven(t *testing.T) {
 	}
 }
 
+func TestAFarFutureTimestampDoesNotSpreadToOtherRows(t *testing.T) {
+	f := newFixture(t, createT)
+	now := f.stampedAt(0)
+	f.must(fmt.Sprint("INSERT INTO t (p, c, v) VALUES (1, 1, 'a') USING TIMESTAMP ", f.db.Now().UnixNano()))
+	f.expect("true")(f.query("UPDATE t SET v = 'b' WHERE p = 1 AND c = 1 IF EXISTS", now))
+	f.expect("")(f.query("BEGIN BATCH INSERT INTO t (p, c, v) VALUES (1, 2, 'c') INSERT INTO t (p, c, v) VALUES (2, 2, 'c') APPLY BATCH", now))
+	for _, p := range []string{"1", "2"} {
+		f.expect(fmt.Sprint(now.Timestamp))(f.query("SELECT writetime(v) FROM t WHERE c = 2 AND p = "+p, now))
+	}
+}
+
 func TestCountersKeepTheirOrderWithinAMillisecond(t *testing.T) {
 	f := newFixture(t, "CREATE TABLE n (p int PRIMARY KEY, n counter)")
 	for range 10 {

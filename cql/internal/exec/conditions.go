@@ -44,7 +44,7 @@ func (w *writing) commitIf(ctx context.Context, first *step, explicit bool) (Out
 		return w.stageAll(ctx, b, s)
 	})
 	if stamped != 0 { // Even after an error, the write may have been kept.
-		w.history.noteConditional(t, partition, sent, stamped)
+		w.history.noteConditional(t, partition, sent, stamped, w.storage.Now())
 	}
 	if err != nil {
 		return Outcome{}, err

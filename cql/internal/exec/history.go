@@ -6,6 +6,7 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // History makes a client's plain write beat the conditional write that the client made before it.
@@ -38,6 +39,11 @@ func (i interval) has(timestamp int64) bool { return i.from <= timestamp && time
 const (
 	maxIntervals          = 32_768 // in History.recent
 	maxPartitionIntervals = 256
+
+	// maxLead is how far ahead of both clocks an interval may end, in microseconds. A conditional
+	// write gets more only from a row with a wrong timestamp, such as one in nanoseconds. Moving
+	// writes that far would spread it to other rows, which no later write could then change.
+	maxLead = uint64(24 * time.Hour / time.Microsecond)
 )
 
 // NewHistory returns an empty History.
@@ -62,7 +68,10 @@ func (h *History) hash(t *table, partition [][]byte) uint64 {
 }
 
 // noteConditional records a conditional write that was sent at one timestamp and got another.
-func (h *History) noteConditional(t *table, partition [][]byte, sent, got int64) {
+func (h *History) noteConditional(t *table, partition [][]byte, sent, got int64, now time.Time) {
+	if got > shifted(max(sent, now.UnixMicro()), maxLead) {
+		return
+	}
 	const millisecond = 1000
 	from := min(sent, got)
 	if from > 0 {
