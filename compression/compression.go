@@ -14,6 +14,9 @@
 //
 // A program adds a codec by passing a [Factory] to ebb.WithCodecs. To build one
 // in, give it a file in this package, as snappy.go does, and a case in resolve.
+// Then list it above, in compression_test.go and in docs/cql.md, and name its
+// framing in docs/formats/sstable.md. If Cassandra has the class, add it to
+// cassandraClasses in cql/internal/ddl/options.go too.
 package compression
 
 import (

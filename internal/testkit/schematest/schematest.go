@@ -3,6 +3,7 @@ package schematest
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 
 	"pgregory.net/rapid"
@@ -15,8 +16,8 @@ func KeyType(depth int) *rapid.Generator[schema.Type] {
 	return rapid.Custom(func(t *rapid.T) schema.Type {
 		if depth == 0 || rapid.IntRange(0, 2).Draw(t, "scalar") < 2 {
 			var kinds []schema.Kind
-			for k := schema.ASCII; k.IsScalar(); k++ {
-				if k != schema.Counter && k != schema.Duration {
+			for k := range schema.Kind(math.MaxUint8) {
+				if k.IsScalar() && k != schema.Counter && k != schema.Duration {
 					kinds = append(kinds, k)
 				}
 			}
