@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 
+	"github.com/ebbdb/ebb/compression"
 	"github.com/ebbdb/ebb/internal/base/part"
 	"github.com/ebbdb/ebb/internal/data/bytemap"
 	"github.com/ebbdb/ebb/internal/data/row"
@@ -50,8 +51,10 @@ func Create(path string, opts *Options) (*Writer, error) {
 		return nil, err
 	}
 	file, err := files.NewWriter(store.WriterOptions{ID: fileID, Table: table, BloomChance: chance})
-	if err != nil {
+	if errors.Is(err, compression.ErrUnknownCodec) {
 		return nil, part.Invalid("%w", err)
+	} else if err != nil {
+		return nil, err
 	}
 	w := &Writer{fs: fsys, store: files, file: file, hasTemp: true}
 	// The engine creates the file only when its buffer is full, but a bad path should fail now.

@@ -11,12 +11,9 @@ import (
 // ErrMalformed ends the stream of a wide row whose encoding turns out to be damaged.
 var ErrMalformed = errors.New("malformed row")
 
-// Decode sets all of r but its key from an encoding, whose bytes it borrows.
-// It reports whether the encoding was well formed. The row is never wide.
-func (r *Row) Decode(encoded []byte, base Base) bool { return r.DecodeUpTo(math.MaxInt, encoded, base) }
-
-// DecodeUpTo is like Decode, but makes r wide if it has more than a number of cells.
-// Damage among the later cells then shows only when they are read.
+// DecodeUpTo sets all of r but its key from an encoding, whose bytes it borrows, and reports whether
+// that was well formed. It makes r wide if it has more than a number of cells. Damage among the
+// later cells then shows only when they are read.
 func (r *Row) DecodeUpTo(cells int, encoded []byte, base Base) bool {
 	d := decoder{Reader: wire.NewReader(encoded), base: base}
 	r.Reset()

@@ -171,7 +171,10 @@ func TestSubtractingARivalLeavesExactlyWhatItDoesNotHide(t *testing.T) {
 		var rival Rival
 		rival.Reset(widened(t, other), Stamp{})
 		var got []string
-		for piece := range mine.Pieces(Limits{PieceCells: 2, PieceBytes: 100}) {
+		for piece, err := range mine.Pieces(Limits{PieceCells: 2, PieceBytes: 100}) {
+			if err != nil {
+				t.Fatal(err)
+			}
 			rival.Subtract(piece)
 			for _, c := range piece.Cells {
 				got = append(got, fmt.Sprint(c))

@@ -54,7 +54,7 @@ type Row struct {
 	After    Stamp  // the range deletion from this key, inclusive, to the next
 	Cells    []Cell // sorted by Order
 	Wide     *Wide  // nil unless the row is wide
-	IsPiece  bool   // it is one of the Pieces of a row, so its neighbours may have its key
+	IsPiece  bool   // it is one of the Pieces of a larger row, whose other pieces have the same key
 }
 
 // Reset empties r and keeps its storage.

@@ -14,8 +14,5 @@ func NewLoneStore(fsys vfs.FS, path string, opts StoreOptions) *Store {
 	return s
 }
 
-// TempPath returns the path that a file has while it is being written.
-func (s *Store) TempPath(id uint64) string { return s.tempPath(id) }
-
 // AddToFilter makes the file's bloom filter admit a token besides those of its partitions.
 func (w *Writer) AddToFilter(token int64) { w.tokens.add(token) }

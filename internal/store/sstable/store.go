@@ -55,7 +55,8 @@ func (s *Store) Path(id uint64) string {
 	return filepath.Join(s.dir, fmt.Sprintf("%08d%s", id, extension))
 }
 
-func (s *Store) tempPath(id uint64) string { return s.Path(id) + tempExtension }
+// TempPath returns the path that a file has while it is being written.
+func (s *Store) TempPath(id uint64) string { return s.Path(id) + tempExtension }
 
 // ParseName returns the id in the name of an SSTable, finished or not.
 func ParseName(name string) (id uint64, ok bool) {
@@ -83,7 +84,7 @@ func (s *Store) List() ([]uint64, error) {
 
 // Remove deletes whatever there is of a file that has no open Reader.
 func (s *Store) Remove(id uint64) error {
-	for _, path := range [...]string{s.Path(id), s.tempPath(id)} {
+	for _, path := range [...]string{s.Path(id), s.TempPath(id)} {
 		if err := s.fs.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

@@ -8,7 +8,7 @@ import (
 // Entry is a row or the head of a partition. It is valid until the next one.
 type Entry struct {
 	Partition row.Key
-	Row       *row.Row // IsPiece is set on all but the first piece of a large one
+	Row       *row.Row // of a row in pieces, IsPiece is set on all but the first
 	IsHead    bool
 }
 

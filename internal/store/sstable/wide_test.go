@@ -50,7 +50,8 @@ func writeSplit(t *testing.T, dir string) (*sstable.Store, sstable.Stats, int64)
 	check(t, err)
 	w.StartPartition(splitKey)
 	for i, r := range splitRows() {
-		for piece := range r.Pieces(row.Limits{PieceCells: 2, PieceBytes: 100}) {
+		for piece, err := range r.Pieces(row.Limits{PieceCells: 2, PieceBytes: 100}) {
+			check(t, err)
 			if i == 0 {
 				w.AddHead(piece)
 			} else {
@@ -64,7 +65,7 @@ func writeSplit(t *testing.T, dir string) (*sstable.Store, sstable.Stats, int64)
 }
 
 func textOf(r *row.Row) (string, error) {
-	text := fmt.Sprint(r.Key, r.Marker, r.Before, r.After)
+	text := fmt.Sprintf("%x %v %v %v", r.Key, r.Marker, r.Before, r.After)
 	err := r.EachCell(func(c *row.Cell) { text += fmt.Sprint(*c) })
 	return text, err
 }

@@ -74,7 +74,7 @@ func (s *Store) NewWriter(opts WriterOptions) (*Writer, error) {
 	if w.chunkSize == 0 {
 		w.chunkSize = schema.DefaultOptions().Compression.ChunkKB << 10
 	}
-	w.file = outFile{handles: &s.handles, path: s.tempPath(opts.ID)}
+	w.file = outFile{handles: &s.handles, path: s.TempPath(opts.ID)}
 	w.buffers = spareBuffers.Get().(*buffers)
 	w.out = w.out[:0]
 	w.startChunk(0, opts.Now)
@@ -307,7 +307,7 @@ func (w *Writer) Finish() (stats Stats, size int64, err error) {
 	w.drain(true)
 	w.fail(w.file.close())
 	if w.err == nil {
-		w.fail(w.store.fs.Rename(w.store.tempPath(w.opts.ID), w.store.Path(w.opts.ID)))
+		w.fail(w.store.fs.Rename(w.store.TempPath(w.opts.ID), w.store.Path(w.opts.ID)))
 	}
 	if max(cap(w.filling.plain), cap(w.packing.plain)) < largeChunk {
 		spareBuffers.Put(w.buffers)
