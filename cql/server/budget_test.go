@@ -130,7 +130,7 @@ func TestAClientThatHasClosedItsSendingSideGetsItsReplies(t *testing.T) {
 	rest, err := io.ReadAll(c)
 	f.ok(err)
 
-	replies := append(early, rest...)
+	replies := slices.Concat(early, rest)
 	for range 2 {
 		h := parseHeader(replies)
 		equal(t, "header", h, header{version: replyBit | protocolVersion, stream: testStream, op: opResult, length: h.length})

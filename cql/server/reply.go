@@ -88,7 +88,8 @@ func (r *reply) grow(n int) error {
 		return err
 	}
 	buffer := newBuffer(class, size)
-	grown := append((*buffer)[:0], r.buf...)
+	grown := (*buffer)[:len(r.buf)]
+	copy(grown, r.buf)
 	r.meter.Give(cap(r.buf))
 	r.reset()
 	r.buf = grown

@@ -140,7 +140,7 @@ func marshalText(m encoding.TextMarshaler) (text []byte, err error) {
 	return m.MarshalText()
 }
 
-// Recover, when deferred, turns a panic in the user's callback of that name into an error.
+// Recover turns a panic in the named callback into an error. It must be deferred.
 func Recover(callback string, err *error) {
 	if p := recover(); p != nil {
 		*err = fmt.Errorf("%s panicked: %v", callback, p)
