@@ -111,11 +111,22 @@ func (t *modelTable) tooLate(p int, timestamp, now int64) bool {
 func (t *modelTable) died(value *fact) int64 {
 	died := value.death()
 	for i := range t.facts {
-		if f := &t.facts[i]; f.beats(value) {
+		if f := &t.facts[i]; f.beats(value) && !t.replacedBefore(f, value) {
 			died = min(died, max(f.death(), value.written))
 		}
 	}
 	return died
+}
+
+// replacedBefore reports whether another version of a cell had beaten it by the time that a value
+// arrived. The cell may be gone by then, so the value is only overwritten by that other version.
+func (t *modelTable) replacedBefore(cell, value *fact) bool {
+	for i := 0; i < len(t.facts) && &t.facts[i] != value && cell.covers == nil; i++ {
+		if f := &t.facts[i]; f.beats(cell) && f.beats(value) {
+			return true
+		}
+	}
+	return false
 }
 
 // result is a row as a query shows it.
