@@ -44,10 +44,10 @@ func TestLatenessRunsFromTheEarliestDeath(t *testing.T) {
 func TestDeadlineHoldsIfTheTombstoneGoesDuringAMergeOfItsValue(t *testing.T) {
 	tb, files := hiddenThenExpiring(t)
 	reached, resume := tb.pauseNextFile()
-	join := tb.spawn(func() error { return tb.run(laneCompact, compaction.Plan{Inputs: files}) })
+	join := tb.spawn(func() error { return tb.run(compactWorker, compaction.Plan{Inputs: files}) })
 	<-reached
 	tb.wait(39 * time.Second)
-	tb.must(tb.step(lanePurge))
+	tb.must(tb.step(purgeWorker))
 	if dropped := tb.metrics().FilesDroppedUnread; dropped != 1 {
 		t.Fatalf("%d files were dropped", dropped)
 	}
@@ -95,6 +95,25 @@ func TestLatenessCountsWhatOnlyASnapshotKeepsOnDisk(t *testing.T) {
 			tb.idle()
 			tb.gone("secret")
 		})
+	}
+}
+
+func TestLatenessCountsAReplacedFileUntilItIsDeleted(t *testing.T) {
+	tb := newRig(t).create("t", ebb.PurgeWithin(time.Hour))
+	tb.insert(1, 1, "secret")
+	tb.flush()
+	tb.delete(1, 1)
+	tb.flush()
+	tb.merge(1, 2)
+	tb.wait(70 * time.Minute)
+	tb.onDisk("secret")
+	if m := tb.metrics(); m.PurgeLateness < 10*time.Minute || m.PinnedBytes != 0 {
+		t.Fatalf("the purge is late by %v, with %d bytes pinned", m.PurgeLateness, m.PinnedBytes)
+	}
+	tb.idle()
+	tb.gone("secret")
+	if late := tb.metrics().PurgeLateness; late != 0 {
+		t.Fatalf("the purge is still late by %v", late)
 	}
 }
 

@@ -174,6 +174,9 @@ func (t *Table) Metrics() TableMetrics {
 			m.StrategyError = s.LastError
 		}
 	}
+	for _, f := range t.tree.Pinned() {
+		m.PinnedBytes += f.Bytes
+	}
 	m.addFiles(work, t.tree.Retired(), unflushed.OldestWrite, t.db.clock.Now())
 	return m
 }
@@ -213,7 +216,6 @@ func (m *TableMetrics) addFiles(work tree.Work, retired []*tree.File, oldestWrit
 		m.DeadBytes += file.DeadBytes
 	}
 	for _, f := range retired {
-		m.PinnedBytes += f.Bytes
 		oldest = min(oldest, rules.Since(&f.File.File))
 	}
 	m.NextPurge = timeOf(min(schedule.NextPurge(work, now), rules.Start(oldestWrite)))

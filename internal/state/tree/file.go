@@ -34,6 +34,7 @@ type handle struct {
 	// Guarded by the tree's lock.
 	busy    bool       // a job has claimed it
 	flagged purge.Flag // by the flushes since then
+	trashed bool       // it is retired and unused, and waits to be deleted
 }
 
 // Damage returns the corruption that background work has found in the file, if any.

@@ -159,7 +159,7 @@ func (f *Registry) adopt(s *schema.Schema) {
 		next.all = slices.Delete(next.all, i, i+1)
 	}
 	f.tables.Store(next)
-	f.dropped = slices.DeleteFunc(f.dropped, func(t *Tree) bool { return len(t.Retired()) == 0 })
+	f.dropped = slices.DeleteFunc(f.dropped, func(t *Tree) bool { return len(t.Pinned()) == 0 })
 	for _, id := range dropped {
 		t := old.tree(id)
 		t.end(errDropped(t.Table()), true)
@@ -192,7 +192,7 @@ func (f *Registry) Close() error {
 		t.end(fault.ErrClosed, false)
 	}
 	for _, t := range slices.Concat(f.Trees(), f.dropped) {
-		for _, file := range t.Retired() {
+		for _, file := range t.Pinned() {
 			f.Discard(file.ID)
 		}
 	}

@@ -9,22 +9,31 @@ import (
 type trash struct {
 	emptying sync.Mutex
 
-	mu  sync.Mutex
-	ids []uint64
+	mu    sync.Mutex
+	files []trashed
+}
+
+type trashed struct {
+	id   uint64
+	tree *Tree // that retired it; nil if it was never in the manifest
 }
 
 // Discard queues files for deletion. The manifest must not name them.
 func (f *Registry) Discard(ids ...uint64) {
-	if len(ids) > 0 {
-		f.trash.add(ids)
-		f.watcher.Wake()
+	for _, id := range ids {
+		f.discard(trashed{id: id})
 	}
 }
 
-func (t *trash) add(ids []uint64) {
+func (f *Registry) discard(file trashed) {
+	f.trash.add(file)
+	f.watcher.Wake()
+}
+
+func (t *trash) add(file trashed) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.ids = append(t.ids, ids...)
+	t.files = append(t.files, file)
 }
 
 // EmptyTrash deletes the queued files, and reports whether any went. Those that it cannot
@@ -34,15 +43,18 @@ func (f *Registry) EmptyTrash() (worked bool, err error) {
 	t.emptying.Lock()
 	defer t.emptying.Unlock()
 	t.mu.Lock()
-	ids := t.ids
-	t.ids = nil
+	files := t.files
+	t.files = nil
 	t.mu.Unlock()
-	for i, id := range ids {
-		if removeErr := f.store.Remove(id); removeErr != nil {
-			t.add(ids[i : i+1])
+	for _, file := range files {
+		if removeErr := f.store.Remove(file.id); removeErr != nil {
+			t.add(file)
 			err = removeErr
-		} else {
-			worked = true
+			continue
+		}
+		worked = true
+		if file.tree != nil {
+			file.tree.deleted(file.id)
 		}
 	}
 	return worked, err

@@ -42,7 +42,7 @@ type Tree struct {
 	strategy manifest.Strategy
 	feed     manifest.Feed
 	claims   map[*Claim]struct{}
-	retired  map[uint64]*File // out of the manifest, but still in use
+	retired  map[uint64]*File // out of the manifest, but still on disk
 }
 
 // Table returns the table's latest definition, even after it is dropped.
@@ -203,11 +203,18 @@ func (t *Tree) unused(f *File) {
 	f.Reader.Close()
 	t.mu.Lock()
 	_, retired := t.retired[f.ID]
-	delete(t.retired, f.ID)
+	f.trashed = retired
 	t.mu.Unlock()
 	if retired {
-		t.registry.Discard(f.ID)
+		t.registry.discard(trashed{id: f.ID, tree: t})
 	}
+}
+
+// deleted is called when a retired file has left the disk.
+func (t *Tree) deleted(id uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.retired, id)
 }
 
 // Postpone sets the TriedAt of a file, if the table still has it, which delays its next rewrite.
@@ -219,7 +226,15 @@ func (t *Tree) Postpone(id uint64, tried int64) {
 	}
 }
 
-// Retired returns the files that have been replaced but that a read or a job still keeps on disk.
+// Pinned returns the files that have been replaced but that a read or a job still keeps on disk.
+func (t *Tree) Pinned() []*File {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.DeleteFunc(slices.Collect(maps.Values(t.retired)), func(f *File) bool { return f.trashed })
+}
+
+// Retired returns the files that have been replaced and are still on disk: those that are pinned,
+// and those that wait to be deleted.
 func (t *Tree) Retired() []*File {
 	t.mu.Lock()
 	defer t.mu.Unlock()
