@@ -45,7 +45,7 @@ func TestDiskHasJustTheFilesThatTheTableOrASnapshotHas(t *testing.T) {
 			tb.flush()
 		case n < 5:
 			i := random.IntN(len(files) - 1)
-			r.must(r.run(laneCompact, compaction.Plan{Inputs: files[i : i+2]}))
+			r.must(r.run(compactWorker, compaction.Plan{Inputs: files[i : i+2]}))
 		case n < 7 || len(snapshots) == 0:
 			s, err := r.db.Snapshot()
 			r.must(err)

@@ -47,7 +47,7 @@ func TestCrashAtEachStepOfACrossCheckKeepsTheDeletionAndItsDeadline(t *testing.T
 func TestSnapshotTakenDuringACrossCheckOutlastsTheTombstone(t *testing.T) {
 	tb := dueForCrossCheck(t)
 	reached, resume := tb.pauseNextFile()
-	join := tb.spawn(func() error { return tb.step(lanePurge) })
+	join := tb.spawn(func() error { return tb.step(purgeWorker) })
 	<-reached
 	snapshot, err := tb.db.Snapshot()
 	tb.must(err)
@@ -70,7 +70,7 @@ func TestSnapshotTakenDuringACrossCheckOutlastsTheTombstone(t *testing.T) {
 func TestTruncateDuringACrossCheckKeepsNoneOfItsOutput(t *testing.T) {
 	tb := dueForCrossCheck(t)
 	reached, resume := tb.pauseNextFile()
-	joinPurge := tb.spawn(func() error { return tb.step(lanePurge) })
+	joinPurge := tb.spawn(func() error { return tb.step(purgeWorker) })
 	<-reached
 	table := tb.handle()
 	joinTruncate := tb.spawn(func() error { return table.Truncate(tb.Context()) })

@@ -39,7 +39,7 @@ func TestTombstoneOutlastsAnOlderRowInAMemtable(t *testing.T) {
 				<-reached
 				finishFlush = func() { resume(); join() }
 			}
-			r.must(r.step(lanePurge))
+			r.must(r.step(purgeWorker))
 			tb.has()
 			r.merge(tb.files()...)
 			tb.has()
@@ -107,7 +107,7 @@ func TestMergeIntoTheLastLevelKeepsATombstoneThatAnotherFileNeeds(t *testing.T) 
 	tb.insert(2, 1, "other")
 	c := tb.flush()
 	r.wait(time.Minute)
-	r.must(r.run(laneCompact, compaction.Plan{Inputs: []uint64{b, c}, Level: compaction.MaxLevel}))
+	r.must(r.run(compactWorker, compaction.Plan{Inputs: []uint64{b, c}, Level: compaction.MaxLevel}))
 	tb.has("2/1=other")
 	r.crash()
 	tb.has("2/1=other")
@@ -125,9 +125,9 @@ func TestTombstoneOutlastsAFileThatIsBeingRewritten(t *testing.T) {
 			reached, resume := r.pauseNextFile()
 			join := r.spawn(func() error {
 				if job == "purge" {
-					return r.step(lanePurge)
+					return r.step(purgeWorker)
 				}
-				return r.run(laneCompact, compaction.Plan{Inputs: []uint64{file}})
+				return r.run(compactWorker, compaction.Plan{Inputs: []uint64{file}})
 			})
 			<-reached
 			tb.delete(1, 1)

@@ -150,7 +150,7 @@ func TestValueInTheLastLevelGoesByTheDeadlineOfItsDeletion(t *testing.T) {
 	tb.insert(1, 1, "<bottom>")
 	for level := 4; level > 0; level-- {
 		tb.bulk(50, func(b *ebb.Batch, table *ebb.Table, p int) { b.Insert(table, rigRow(p, -level, "filling")...) })
-		r.must(r.run(laneCompact, compaction.Plan{Inputs: []uint64{tb.flush()}, Level: level, Move: true}))
+		r.must(r.run(compactWorker, compaction.Plan{Inputs: []uint64{tb.flush()}, Level: level, Move: true}))
 	}
 	r.must(tb.handle().Alter(r.Context(), ebb.Compaction("LeveledCompactionStrategy", nil)))
 	r.pass(5*deadline, deadline)

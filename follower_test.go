@@ -103,7 +103,7 @@ func (m *machine) survive(err error) bool {
 	return false
 }
 
-func (m *machine) chore() {
+func (m *machine) doBackgroundWork() {
 	ctx := m.t.Context()
 	switch roll := m.random.IntN(20); roll {
 	case 0:
@@ -180,9 +180,9 @@ func (s *followerSimulation) step() {
 	case roll < 55:
 		s.write()
 	case roll < 72:
-		s.source.chore()
+		s.source.doBackgroundWork()
 	case roll < 79:
-		s.follower.chore()
+		s.follower.doBackgroundWork()
 	case roll < 90:
 		s.follow(1 + s.random.IntN(8))
 	case roll < 96:

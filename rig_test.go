@@ -33,7 +33,7 @@ const (
 	rigDir   = "db"
 	rigGrace = 10 * time.Second
 
-	lanePurge, laneCompact, laneCompactToo = 1, 2, 3
+	purgeWorker, compactWorker, secondCompactWorker = 1, 2, 3
 )
 
 var rigStrategies = []string{
@@ -343,7 +343,7 @@ var errPlanNotRun = errors.New("the plan did not run")
 
 func (r *rig) merge(ids ...uint64) {
 	r.Helper()
-	r.must(r.run(laneCompactToo, compaction.Plan{Inputs: ids}))
+	r.must(r.run(secondCompactWorker, compaction.Plan{Inputs: ids}))
 }
 
 type lockedBuffer struct {

@@ -75,7 +75,7 @@ func TestDeletionThatIsFlushedDuringACrossCheckStillHolds(t *testing.T) {
 	tb.flush()
 	tb.wait(50 * time.Minute)
 	reached, resume := tb.pauseNextFile()
-	join := tb.spawn(func() error { return tb.step(lanePurge) })
+	join := tb.spawn(func() error { return tb.step(purgeWorker) })
 	<-reached
 	tb.delete(1, 2)
 	tb.flush()

@@ -25,9 +25,9 @@ func TestPlanCannotTakeAFileFromAPurge(t *testing.T) {
 	tb.flush()
 	r.wait(time.Minute)
 	reached, resume := r.pauseNextFile()
-	join := r.spawn(func() error { return r.step(lanePurge) })
+	join := r.spawn(func() error { return r.step(purgeWorker) })
 	<-reached
-	r.refuses(r.run(laneCompact, compaction.Plan{Inputs: tb.files()}), errPlanNotRun)
+	r.refuses(r.run(compactWorker, compaction.Plan{Inputs: tb.files()}), errPlanNotRun)
 	resume()
 	join()
 	m := tb.metrics()

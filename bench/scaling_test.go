@@ -134,8 +134,8 @@ func BenchmarkScaleExpiry(b *testing.B) {
 	})
 }
 
-// BenchmarkScaleSweep deletes a row of every file, and purges them one by one.
-func BenchmarkScaleSweep(b *testing.B) {
+// BenchmarkScaleCrossCheck deletes a row of every file, and purges them one by one.
+func BenchmarkScaleCrossCheck(b *testing.B) {
 	scale(b, *mostSSTables, func(s *store, n int64, timed stopwatch) {
 		t := s.table("t", uncompacted)
 		for i := range n {

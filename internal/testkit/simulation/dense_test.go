@@ -115,7 +115,7 @@ func (d *dense) step() {
 	case n < 88:
 		d.holdSnapshot()
 	case n < 92:
-		d.stepLane(pick(d.world, 0, 1))
+		d.stepWorker(pick(d.world, 0, 1))
 	case n < 95:
 		d.purge()
 	case n < 98:
@@ -236,7 +236,7 @@ func (d *dense) merge() {
 		d.logf("merge the files %v, move %v, window %d", plan.Inputs, plan.Move, plan.Cut.Window)
 		return plan
 	}
-	d.stepLane(2)
+	d.stepWorker(2)
 }
 
 // pass lets some seconds go by. In each, all that is due is done, and nothing overdue may be left.

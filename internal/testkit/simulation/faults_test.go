@@ -199,7 +199,7 @@ func (w *world) recover(err error) {
 	w.synced = w.event
 	// What the engine cleans up first after a failure is where a crash hurts most.
 	if w.wary = 8; w.oneIn(2) {
-		w.stepLane(0)
+		w.stepWorker(0)
 	}
 }
 

@@ -255,31 +255,31 @@ func (w *world) flush() {
 	}
 }
 
-// background takes a step of one lane, and may do other things in the middle of it.
+// background takes a step of one worker, and may do other things in the middle of it.
 func (w *world) background() {
-	lane := w.random.IntN(3)
+	worker := w.random.IntN(3)
 	if w.fault == nil && w.oneIn(2) {
 		w.interject = func() {
 			w.logf("in the middle of it:")
 			for range w.random.IntN(8) {
 				// A write might wait for the flush that it has interrupted.
-				if n := w.random.IntN(4); lane != 0 && n < 3 {
+				if n := w.random.IntN(4); worker != 0 && n < 3 {
 					[]func(){w.write, w.write, w.flush}[n]()
 				} else {
 					w.advance(time.Duration(w.random.IntN(20)) * time.Second)
-					w.stepLane(pick(w, slices.DeleteFunc([]int{1, 2, 3}, func(l int) bool { return l == lane })...))
+					w.stepWorker(pick(w, slices.DeleteFunc([]int{1, 2, 3}, func(l int) bool { return l == worker })...))
 				}
 			}
 			w.logf("and on")
 		}
 	}
-	w.stepLane(lane)
+	w.stepWorker(worker)
 	w.interject = nil
 }
 
-func (w *world) stepLane(lane int) {
-	w.logf("step lane %d", lane)
-	if _, err := w.driver.Step(w.ctx, lane); err != nil {
+func (w *world) stepWorker(worker int) {
+	w.logf("step worker %d", worker)
+	if _, err := w.driver.Step(w.ctx, worker); err != nil {
 		w.recover(err)
 	}
 }
