@@ -11,11 +11,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/creack/pty"
+	"golang.org/x/term"
 )
 
 // A dialogue is a running shell. A watchdog kills it, so that a missing answer fails the test.
@@ -114,7 +117,7 @@ func TestThePrompt(t *testing.T) {
 
 	// A tab is text in a string, and anywhere in what the terminal marks as pasted.
 	answer("insert into notes (id, body) values (1, 'a\tb'); select body from notes where id = 1;", `a\tb`)
-	answer("\x1b[200~update notes set body = 'c\t\x01d' where id\t= 1; select id\tas\ti\t, body from notes where id = 1;\x1b[201~", `c\t\x01d`)
+	answer("\x1b[200~update notes set body = 'c\t\x01\x7fd' where id\t= 1; select id\tas\ti\t, body from notes where id = 1;\x1b[201~", `c\t\x01\x7fd`)
 
 	d.say("select * from notes;\r", more)
 	d.say("\r", more)
@@ -129,5 +132,33 @@ func TestThePrompt(t *testing.T) {
 	d.must(d.cmd.Wait())
 	if saved, err := os.ReadFile(history); !bytes.HasPrefix(saved, []byte("select body from notes where id = 7;\n")) {
 		t.Errorf("the history is %q, %v", saved, err)
+	}
+}
+
+func TestASignalAtThePromptLeavesTheTerminalAsItWas(t *testing.T) {
+	for _, signal := range []os.Signal{syscall.SIGTERM, syscall.SIGHUP} {
+		d := newDialogue(t, "shell", t.TempDir())
+		terminal, device, err := pty.Open()
+		d.must(err)
+		defer terminal.Close()
+		defer device.Close()
+		d.must(pty.Setsize(terminal, &pty.Winsize{Rows: 24, Cols: 80}))
+		before, err := term.GetState(int(device.Fd()))
+		d.must(err)
+
+		d.cmd.Env = append(os.Environ(), "TERM=xterm", "EBB_HISTORY="+filepath.Join(t.TempDir(), "history"))
+		d.cmd.Stdin, d.cmd.Stdout, d.cmd.Stderr = device, device, device
+		d.in, d.out = terminal, bufio.NewReader(terminal)
+		d.must(d.cmd.Start())
+		d.say("", "ebb> ")
+		d.say("z", "z")
+		d.must(d.cmd.Process.Signal(signal))
+		_ = d.cmd.Wait() // It reports the signal.
+
+		after, err := term.GetState(int(device.Fd()))
+		d.must(err)
+		if !reflect.DeepEqual(before, after) {
+			t.Errorf("after %v the terminal's modes went from %v to %v", signal, before, after)
+		}
 	}
 }

@@ -22,6 +22,8 @@ const (
 	firstStandIn = '\uFDD0'
 	// A pasted tab follows its stand-in, so that the editor calls keepTab, and the tab shows as one.
 	tabStandIn = string(firstStandIn + '\t')
+	// DEL is the one control character that is not among the first 32.
+	del, delStandIn = '\x7f', '\uFFFF'
 )
 
 // newEditor returns a line editor that keeps pasted text as it is, and a function that closes it.
@@ -46,7 +48,8 @@ func newEditor() (editor *liner.State, closeEditor func(), err error) {
 	_, _ = os.Stdout.WriteString(bracketsOn) // Without brackets, a tab in a string is still kept.
 	return editor, func() {
 		_, _ = os.Stdout.WriteString(bracketsOff)
-		_, _ = editor.Close(), filtered.Close()
+		// The pipe stays open, or a prompt that a signal cut short would end and make the terminal raw again.
+		_ = editor.Close()
 	}, nil
 }
 
@@ -72,6 +75,8 @@ func filterPastes(editor io.Writer, terminal io.Reader) error {
 		// Flush reports any failure of these writes.
 		switch {
 		case pasting && c == '\n' && previous == '\r':
+		case pasting && c == del:
+			_, _ = out.WriteRune(delStandIn)
 		case !pasting || c >= ' ' || c == '\r' || c == '\n':
 			_ = out.WriteByte(c)
 		case c == '\t':
@@ -104,6 +109,9 @@ func skipBracket(in *bufio.Reader, pasting bool) bool {
 // withoutStandIns returns an edited line with the control characters that were pasted into it.
 func withoutStandIns(line string) string {
 	return strings.Map(func(r rune) rune {
+		if r == delStandIn {
+			return del
+		}
 		if firstStandIn <= r && r < firstStandIn+' ' {
 			return r - firstStandIn
 		}
