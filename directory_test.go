@@ -134,7 +134,7 @@ func listAll(t *testing.T, dir string) (names []string) {
 }
 
 func TestAnotherProgramsDirectoryIsLeftAlone(t *testing.T) {
-	for _, name := range []string{"log/app.txt", "log/1.log", "tables/users.csv", "tables/000001.sst", "log", "MANIFEST"} {
+	for _, name := range []string{"log/app.txt", "log/1.log", "tables/users.csv", "tables/000001.sst", "log", "MANIFEST", "RESERVE"} {
 		dir := t.TempDir()
 		path := filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte("text"), 0o666)); err != nil {
@@ -151,6 +151,16 @@ func TestAnotherProgramsDirectoryIsLeftAlone(t *testing.T) {
 			t.Errorf("%q became %q", before, after)
 		}
 	}
+}
+
+func TestNewDatabaseMayHaveAFreshDiskForItsTables(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.MkdirAll(filepath.Join(dir, "tables", "lost+found"), 0o777); err != nil {
+		t.Fatal(err)
+	}
+	d := realDB(t, dir)
+	d.exercise()
+	d.must(d.Close())
 }
 
 func TestDatabaseThatLostItsManifestIsDamaged(t *testing.T) {

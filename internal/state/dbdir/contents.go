@@ -10,6 +10,7 @@ import (
 
 	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/internal/state/manifest"
+	"github.com/ebbdb/ebb/internal/state/reserve"
 )
 
 // ownNames match the files that the engine puts in each folder.
@@ -68,9 +69,23 @@ func (d *Dir) survey() (own, foreign string, err error) {
 		if i := slices.IndexFunc(names, kind.pattern.MatchString); i >= 0 {
 			return d.Path(kind.folder, names[i]), "", nil
 		}
-		if len(names) > 0 {
-			foreign = d.Path(kind.folder, names[0])
+		// A folder that is the top of a disk of its own has lost+found from the start.
+		if i := slices.IndexFunc(names, func(name string) bool { return name != "lost+found" }); i >= 0 {
+			foreign = d.Path(kind.folder, names[i])
 		}
 	}
+	if foreign == "" && d.hasData(reserve.FileName) {
+		foreign = d.Path(reserve.FileName) // A database would empty it.
+	}
 	return "", foreign, nil
+}
+
+func (d *Dir) hasData(name string) bool {
+	file, err := d.FS.Open(d.Path(name))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	size, err := file.Size()
+	return err == nil && size > 0
 }
