@@ -4,11 +4,14 @@ import (
 	"errors"
 	"math/rand/v2"
 	"path/filepath"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/internal/testkit/faultfs"
+	"github.com/ebbdb/ebb/schema"
 	"github.com/ebbdb/ebb/vfs"
 )
 
@@ -45,15 +48,19 @@ func (d *tightDB) table(name string) *ebb.Table {
 	return table
 }
 
-// put writes a row that does not compress.
-func (d *tightDB) put(table *ebb.Table, p int32) error {
+// noise returns text that does not compress.
+func noise(p int32) string {
 	text := make([]byte, 8<<10)
 	random := rand.New(rand.NewPCG(uint64(p), 0))
 	for i := range text {
 		text[i] = byte(' ' + random.IntN(95))
 	}
+	return string(text)
+}
+
+func (d *tightDB) put(table *ebb.Table, p int32) error {
 	b := d.NewBatch()
-	b.Insert(table, colP.Is(p), colV.Is(string(text)))
+	b.Insert(table, colP.Is(p), colV.Is(noise(p)))
 	return b.Commit(d.Context())
 }
 
@@ -184,6 +191,78 @@ func TestDeletingDataWorksWhenOthersFillARoomyDiskAtOnce(t *testing.T) {
 			})
 		}
 	}
+}
+
+func smallMemDB(t *testing.T, opts ...ebb.Option) (*tightDB, *vfs.Mem) {
+	mem := vfs.NewMem()
+	mem.SetCapacity(smallDisk)
+	d := &tightDB{T: t, fs: mem, dir: "db", opts: opts}
+	d.open()
+	t.Cleanup(func() { d.must(d.Close()) })
+	return d, mem
+}
+
+func TestWritersThatComeAtOnceLeaveTheReserveWhole(t *testing.T) {
+	const writers, rowsEach = 32, 20 // Together they have more than the disk holds.
+	for way, free := range waysToFreeSpace {
+		t.Run(way, func(t *testing.T) {
+			d, _ := smallMemDB(t)
+			table := d.table("big")
+			start := make(chan struct{})
+			var running sync.WaitGroup
+			for range writers {
+				b := d.NewBatch()
+				for range rowsEach {
+					b.Insert(table, colP.Is(d.rows), colV.Is(noise(d.rows)))
+					d.rows++
+				}
+				running.Go(func() {
+					<-start
+					if err := b.Commit(t.Context()); err != nil && !strings.Contains(err.Error(), "set aside") {
+						t.Error(err)
+					}
+				})
+			}
+			close(start)
+			running.Wait()
+			free(d)
+			d.must(d.put(d.table("small"), 1))
+		})
+	}
+}
+
+func TestWritesThatSkipTheLogAreRefusedWhileTheyCanStillBeFlushed(t *testing.T) {
+	d, _ := smallMemDB(t)
+	d.table("big")
+	d.must(d.Alter(t.Context(), schema.AlterKeyspace{Name: "ks", DurableWrites: new(false)}))
+	d.fill()
+	d.must(d.Flush(t.Context()))
+	waysToFreeSpace["delete and purge"](d)
+	d.must(d.put(d.table("big"), 1))
+}
+
+func TestTableWithAChangeFeedCanBeTruncatedOnAFullDisk(t *testing.T) {
+	d, _ := smallMemDB(t)
+	table := d.table("big")
+	d.must(table.Alter(t.Context(), ebb.CDC(true)))
+	d.fill()
+	d.must(table.Truncate(t.Context()))
+	d.must(d.put(table, 1))
+}
+
+func TestLogThatRanOutOfRoomIsFlushedToMakeSome(t *testing.T) {
+	d, mem := smallMemDB(t)
+	table := d.table("big")
+	for range 100 {
+		d.must(d.put(table, 1)) // The log has a hundred versions of the row, and a flush keeps one.
+	}
+	mem.SetCapacity(mem.Used())
+	for range 100 {
+		if d.put(table, 1) != nil {
+			break
+		}
+	}
+	d.must(d.put(table, 1))
 }
 
 func TestTinyDatabaseSetsLittleAsideAndBacksNoneOfItUp(t *testing.T) {

@@ -215,11 +215,13 @@ func (db *DB) newReserve(m *manifest.Manifest) *reserve.Reserve {
 		dir = db.path(tablesDir)
 	}
 	return reserve.New(db.opts.fs, dir, func() reserve.Usage {
-		usage := reserve.Usage{Manifest: m.Size()}
+		feeds := db.pipeline.Feeds
+		usage := reserve.Usage{Manifest: m.Size(), HasFeeds: !feeds.Empty()}
 		if db.log != nil {
 			usage.Total = db.log.Size()
-			usage.Unflushed = min(usage.Total, db.opts.memtableBudget)
+			usage.Unwritten = db.log.Unwritten()
 		}
+		usage.Unflushed = min(usage.Total+db.pipeline.Unlogged(), db.opts.memtableBudget) + feeds.Unmoved()
 		for _, t := range db.registry.Trees() {
 			usage.AddFiles(t.Current())
 		}

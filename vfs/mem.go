@@ -104,7 +104,7 @@ func (m *Mem) Create(name string) (File, error) {
 	defer m.mu.Unlock()
 	n, err := m.ensureFile(name)
 	if err != nil {
-		return nil, pathError("create", name, err)
+		return nil, osfile.PathError("create", name, err)
 	}
 	if n.footprint() > 0 {
 		m.edit(n, edit{truncate: true})
@@ -126,7 +126,7 @@ func (m *Mem) openExisting(name string, writable bool) (File, error) {
 		err = errIsDir
 	}
 	if err != nil {
-		return nil, pathError("open", name, err)
+		return nil, osfile.PathError("open", name, err)
 	}
 	return m.handle(n, name, writable), nil
 }
@@ -140,7 +140,7 @@ func (m *Mem) Remove(name string) error {
 		err = errNotEmpty
 	}
 	if err != nil {
-		return pathError("remove", name, err)
+		return osfile.PathError("remove", name, err)
 	}
 	dir.relink(relink{remove: base})
 	m.unref(n)
@@ -153,19 +153,19 @@ func (m *Mem) Rename(oldName, newName string) error {
 	defer m.mu.Unlock()
 	oldDir, oldBase, n, err := m.find(oldName)
 	if err != nil {
-		return pathError("rename", oldName, err)
+		return osfile.PathError("rename", oldName, err)
 	}
 	newDir, newBase, err := m.parent(newName)
 	if err != nil {
-		return pathError("rename", newName, err)
+		return osfile.PathError("rename", newName, err)
 	}
 	switch replaced := newDir.entries[newBase]; {
 	case replaced == n:
 		return nil
 	case strings.HasPrefix(rooted(newName), rooted(oldName)+"/"):
-		return pathError("rename", newName, fs.ErrInvalid)
+		return osfile.PathError("rename", newName, fs.ErrInvalid)
 	case replaced != nil && (replaced.isDir() || n.isDir()):
-		return pathError("rename", newName, fs.ErrExist)
+		return osfile.PathError("rename", newName, fs.ErrExist)
 	case replaced != nil:
 		m.unref(replaced)
 	}
@@ -187,14 +187,14 @@ func (m *Mem) Link(oldName, newName string) error {
 		err = errIsDir
 	}
 	if err != nil {
-		return pathError("link", oldName, err)
+		return osfile.PathError("link", oldName, err)
 	}
 	dir, base, err := m.parent(newName)
 	if err == nil && dir.entries[base] != nil {
 		err = fs.ErrExist
 	}
 	if err != nil {
-		return pathError("link", newName, err)
+		return osfile.PathError("link", newName, err)
 	}
 	n.refs++
 	dir.relink(relink{add: base, target: n})
@@ -212,7 +212,7 @@ func (m *Mem) MkdirAll(dir string) error {
 			n.syncEntries()
 		}
 		if n = n.entries[base]; !n.isDir() {
-			return pathError("mkdir", dir, errNotDir)
+			return osfile.PathError("mkdir", dir, errNotDir)
 		}
 	}
 	return nil
@@ -224,7 +224,7 @@ func (m *Mem) List(dir string) ([]string, error) {
 	defer m.mu.RUnlock()
 	n, err := m.walk(split(dir))
 	if err != nil {
-		return nil, pathError("list", dir, err)
+		return nil, osfile.PathError("list", dir, err)
 	}
 	return slices.Sorted(maps.Keys(n.entries)), nil
 }
@@ -235,7 +235,7 @@ func (m *Mem) SyncDir(dir string) error {
 	defer m.mu.Unlock()
 	n, err := m.walk(split(dir))
 	if err != nil {
-		return pathError("sync", dir, err)
+		return osfile.PathError("sync", dir, err)
 	}
 	n.syncEntries()
 	return nil
@@ -257,7 +257,7 @@ func (m *Mem) Lock(name string, shared bool) (io.Closer, error) {
 		err = ErrLocked
 	}
 	if err != nil {
-		return nil, pathError("lock", name, err)
+		return nil, osfile.PathError("lock", name, err)
 	}
 	lock := &memLock{mem: m, node: n, weight: -1}
 	if shared {
@@ -286,7 +286,7 @@ func (m *Mem) FreeSpace(dir string) (int64, error) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	if _, err := m.walk(split(dir)); err != nil {
-		return 0, pathError("statfs", dir, err)
+		return 0, osfile.PathError("statfs", dir, err)
 	}
 	return m.free(), nil
 }
@@ -353,5 +353,3 @@ func (m *Mem) ensureFile(name string) (*node, error) {
 	}
 	return dir.entries[base], nil
 }
-
-func pathError(op, name string, err error) error { return osfile.PathError(op, name, err) }

@@ -4,6 +4,8 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+
+	"github.com/ebbdb/ebb/internal/base/osfile"
 )
 
 // An edit is a write at offset, or a truncation to it.
@@ -54,11 +56,11 @@ func (m *Mem) handle(n *node, name string, writable bool) File {
 func (f *memFile) check(op string, offset int64, writes bool) error {
 	switch {
 	case f.closed:
-		return pathError(op, f.name, fs.ErrClosed)
+		return osfile.PathError(op, f.name, fs.ErrClosed)
 	case writes && !f.writable:
-		return pathError(op, f.name, fs.ErrPermission)
+		return osfile.PathError(op, f.name, fs.ErrPermission)
 	case offset < 0:
-		return pathError(op, f.name, fs.ErrInvalid)
+		return osfile.PathError(op, f.name, fs.ErrInvalid)
 	}
 	return nil
 }
@@ -90,7 +92,7 @@ func (f *memFile) WriteAt(p []byte, offset int64) (int, error) {
 		f.mem.edit(f.node, edit{offset: offset, data: slices.Clone(p[:n])})
 	}
 	if n < len(p) {
-		return n, pathError("write", f.name, ErrNoSpace)
+		return n, osfile.PathError("write", f.name, ErrNoSpace)
 	}
 	return n, nil
 }
@@ -102,7 +104,7 @@ func (f *memFile) Truncate(size int64) error {
 		return err
 	}
 	if size > f.room() {
-		return pathError("truncate", f.name, ErrNoSpace)
+		return osfile.PathError("truncate", f.name, ErrNoSpace)
 	}
 	f.mem.edit(f.node, edit{offset: size, truncate: true})
 	return nil
@@ -115,7 +117,7 @@ func (f *memFile) Preallocate(size int64) error {
 		return err
 	}
 	if size > f.room() {
-		return pathError("preallocate", f.name, ErrNoSpace)
+		return osfile.PathError("preallocate", f.name, ErrNoSpace)
 	}
 	f.mem.used += max(size-f.node.footprint(), 0)
 	f.node.reserved = max(f.node.reserved, size)

@@ -170,7 +170,7 @@ func (b *Batch) StartTTLsAt(second int64) {
 	for rest := r.in.Rest(); r.Next(&m); rest = r.in.Rest() {
 		start := len(data)
 		data = append(data, rest[:len(rest)-r.in.Len()]...)
-		if m.Base.TTL != 0 && m.Kind != Range && !onlyDeletes(&m) && Field(data[start])&(HasExpiry|HasNow) == 0 {
+		if m.Base.TTL != 0 && !m.onlyDeletes() && Field(data[start])&(HasExpiry|HasNow) == 0 {
 			data[start] |= byte(HasNow)
 			data = binary.AppendVarint(data, second) // the last of a mutation's fields
 		}
@@ -178,12 +178,25 @@ func (b *Batch) StartTTLsAt(second int64) {
 	b.data = data
 }
 
-// onlyDeletes reports whether m writes no value, as a deletion in a table with a default TTL does.
-func onlyDeletes(m *Mutation) bool {
+// OnlyDeletes reports whether b has nothing but deletions.
+func (b *Batch) OnlyDeletes() bool {
+	var m Mutation
+	for r := b.Reader(); r.Next(&m); {
+		if !m.onlyDeletes() {
+			return false
+		}
+	}
+	return true
+}
+
+func (m *Mutation) onlyDeletes() bool {
+	if m.Kind == Range {
+		return true
+	}
 	var r row.Row
 	r.DecodeUpTo(row.MaxCells, m.Body, m.Base)
 	writes := r.Marker.Kind != row.None
-	_ = r.EachCell(func(c *row.Cell) { writes = writes || c.Kind == row.Live }) // it is well formed
+	_ = r.EachCell(func(c *row.Cell) { writes = writes || c.Kind != row.Tombstone }) // It is well formed.
 	return !writes
 }
 

@@ -82,6 +82,15 @@ func (s *Set) Empty() bool { return len(*s.feeds.Load()) == 0 }
 // Backlog returns the bytes in memory that the next Tidy will move to files.
 func (s *Set) Backlog() int64 { return s.backlog.Load() }
 
+// Unmoved returns the bytes of all changes that are not yet in the feeds' files.
+func (s *Set) Unmoved() (bytes int64) {
+	for _, f := range *s.feeds.Load() {
+		_, size := f.pending()
+		bytes += size
+	}
+	return bytes
+}
+
 // Of returns the feed of a table, or nil.
 func (s *Set) Of(table uint32) *Feed { return (*s.feeds.Load())[table] }
 

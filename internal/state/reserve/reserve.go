@@ -31,7 +31,7 @@ const (
 	// it all of a sudden, and no more than maxRoomy is held against that.
 	roomyFactor = 16
 	maxRoomy    = 64 << 20
-	// The log may grow by this much before the next look at the disk.
+	// Writers may commit this much before the next look at the disk.
 	minStep = 64 << 10
 	maxStep = 32 << 20
 	// headroom is left free when the reserve grows, for the manifest and the log's own records.
@@ -41,9 +41,19 @@ const (
 // Usage is what a database has on the disk, in bytes.
 type Usage struct {
 	Total       int64
-	Unflushed   int64 // what flushing every memtable may write
+	Unwritten   int64 // the part of Total that is still in the log's buffer
+	Unflushed   int64 // what must be written to SSTables and change feeds before the whole log can go
 	LargestFile int64
 	Manifest    int64
+	HasFeeds    bool
+}
+
+// copies returns how often a byte of the log is written again before the log can go.
+func (u *Usage) copies() int64 {
+	if u.HasFeeds {
+		return 2
+	}
+	return 1
 }
 
 // AddFiles counts the SSTables of a table. Its version is nil if it is gone.
@@ -88,7 +98,8 @@ type budget struct {
 
 // measure looks at the disk. One that cannot be measured counts as endless.
 func (r *Reserve) measure() budget {
-	b := budget{Usage: r.usage(), free: r.free()}
+	b := budget{Usage: r.usage()}
+	b.free = r.free() - b.Unwritten
 	b.available = b.free + r.file.held
 	b.volume = b.available + b.Total
 	// The floor must leave room on a tiny disk, but must not shrink because others have filled a large one.
@@ -109,7 +120,7 @@ func (r *Reserve) free() int64 {
 // room back when the log is trimmed, so it and a rewrite can share theirs.
 func (b budget) wanted(more int64) int64 {
 	rewrite := min(b.LargestFile, b.volume/3, maxRewrite)
-	return b.floor + max(b.Unflushed+more, rewrite)
+	return b.floor + max(b.Unflushed+more*b.copies(), rewrite)
 }
 
 // toHold returns how much of a wanted reserve is worth allocating.
@@ -120,11 +131,17 @@ func (b budget) toHold(wanted int64) int64 {
 	return wanted
 }
 
+// Margin says for how long it stays true that a write fits, in bytes of other writes.
+type Margin struct {
+	Unasked   int64 // may follow it without another look at the disk
+	Meanwhile int64 // may get in before it
+}
+
 // Verdict is the answer to a writer.
 type Verdict struct {
-	// Fits says that the write leaves the reserve whole. The log may then grow by Step more bytes unasked.
-	Fits bool
-	Step int64
+	// Fits says that the write leaves the reserve whole.
+	Fits   bool
+	Margin Margin
 	// FlushDue says that the memtables hold so much of a small disk that they should be flushed now.
 	FlushDue bool
 	// Lent, unless nil, is closed when the jobs that have borrowed the reserve have given it back.
@@ -140,9 +157,12 @@ func (r *Reserve) Admit(size int64) Verdict {
 	verdict := Verdict{Fits: slack >= 0, FlushDue: b.Unflushed > b.volume/4, Lent: r.returned}
 	if verdict.Fits {
 		r.whenFull = 0
-		// Each byte of a step takes room twice, in the log and in the reserve.
-		verdict.Step = min(slack/2, max(b.Unflushed/2, minStep), maxStep)
-		r.holdBetween(b.toHold(b.wanted(size+verdict.Step)), b.available-size-verdict.Step)
+		// Each byte takes room in the log, and its copies take room in the reserve.
+		spare := slack / (1 + b.copies())
+		step := min(spare, max(b.Unflushed/2, minStep), maxStep)
+		r.holdBetween(b.toHold(b.wanted(size+step)), b.available-size-step)
+		free := b.available - r.file.held - size
+		verdict.Margin = Margin{Unasked: step, Meanwhile: max(min(spare, free), step)}
 	}
 	return verdict
 }
@@ -159,6 +179,7 @@ func (r *Reserve) AdmitDeletion(size int64) Verdict {
 	if verdict.Fits && b.free < size+headroom/2 {
 		r.holdBetween(0, max(b.available-size-headroom, keep))
 	}
+	verdict.Margin.Meanwhile = max(b.available-size-max(r.file.held, keep), 0)
 	return verdict
 }
 

@@ -77,6 +77,7 @@ type Log struct {
 	end, synced atomic.Uint64 // Positions
 	size        atomic.Int64
 	backlog     atomic.Int64          // the buffer's size, in whole spillSizes
+	pending     atomic.Int64          // the length of tail.pending
 	writeErr    atomic.Pointer[error] // a failure that lasts until a write succeeds
 	fatalErr    atomic.Pointer[error] // a permanent failure
 
@@ -157,6 +158,9 @@ func (l *Log) inherit(number uint32) error {
 	return errors.Join(err, f.Sync(), f.Close())
 }
 
+// StoredSize returns how many bytes of the log a record takes.
+func StoredSize(record []byte) int64 { return int64(frameHeaderSize + len(record)) }
+
 // Append copies a record into the log's buffer and returns the position of its
 // end. It never waits for I/O. The caller follows it with Spill or Sync, which
 // report any failure; a record past [MaxRecordSize] is a permanent one.
@@ -164,7 +168,7 @@ func (l *Log) Append(record []byte) (end Position) {
 	if len(record) > MaxRecordSize {
 		_ = l.fail(fmt.Errorf("%w: a commit log record of %d bytes", fault.ErrTooLarge, len(record)))
 	}
-	size := int64(frameHeaderSize + len(record))
+	size := StoredSize(record)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.End().offset()+size > l.segmentSize {

@@ -45,6 +45,13 @@ func (l *Log) Due() bool { return l.backlog.Load() > 0 || l.Err() != nil }
 // Behind reports whether appenders must now call Spill, and not leave it to another goroutine.
 func (l *Log) Behind() bool { return l.backlog.Load() >= maxBacklog/spillSize || l.Err() != nil }
 
+// Unwritten returns how many bytes have been appended, and are in no file yet.
+func (l *Log) Unwritten() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return int64(len(l.buffer)) + l.pending.Load()
+}
+
 // Spill bounds the log's memory, for appenders that do not call Sync. It costs
 // almost nothing until enough is buffered, and then writes that out. It waits
 // for another writer only when the log has fallen far behind.
@@ -108,12 +115,15 @@ func (l *Log) swapBuffers() {
 	defer l.mu.Unlock()
 	l.buffer, t.buffer = t.buffer[:0], l.buffer
 	t.pending = t.buffer
+	l.pending.Store(int64(len(t.pending)))
 	l.backlog.Store(0)
 }
 
 // consume notes that n pending bytes are written, and lets go of a buffer that a large record grew.
-func (t *tail) consume(n int64) {
+func (l *Log) consume(n int64) {
+	t := &l.tail
 	t.pending = t.pending[n:]
+	l.pending.Store(int64(len(t.pending)))
 	if len(t.pending) == 0 && cap(t.buffer) > maxSpareBuffer {
 		t.buffer = nil
 		t.pending = nil
@@ -138,7 +148,7 @@ func (l *Log) writeRecords() error {
 		return err
 	}
 	t.written += Position(n)
-	t.consume(n)
+	l.consume(n)
 	return nil
 }
 
@@ -149,7 +159,7 @@ func (l *Log) nextSegment() error {
 		return err
 	}
 	t.finished = append(t.finished, last)
-	t.consume(frameHeaderSize)
+	l.consume(frameHeaderSize)
 	return nil
 }
 

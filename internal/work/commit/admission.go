@@ -14,8 +14,8 @@ type admission struct {
 	batch       *batch.Batch
 	own         *Lock // that its writer holds
 	reservation *reservation
-	stalled     bool // it is in Pipeline.stalled
-	fits        bool // the disk has been found to have room for it
+	stalled     bool  // it is in Pipeline.stalled
+	diskLimit   int64 // it fits on the disk unless it takes diskQuota.committed past this; 0 until it has asked
 }
 
 // admit returns with the mutex held once b may be committed, or without it and with an error.
@@ -47,7 +47,7 @@ func (p *Pipeline) awaitTurn(ctx context.Context, a *admission) error {
 		if err != nil {
 			return err
 		}
-		if !a.fits && p.Disk != nil && !p.Disk.HasRoom(a.batch) {
+		if p.mustAskDisk(a) {
 			err = p.askDisk(ctx, a)
 		} else if p.log.Err() != nil {
 			err = p.retryLog()
@@ -65,13 +65,6 @@ func (p *Pipeline) awaitTurn(ctx context.Context, a *admission) error {
 			return err
 		}
 	}
-}
-
-func (p *Pipeline) askDisk(ctx context.Context, a *admission) error {
-	p.mu.Unlock()
-	defer p.mu.Lock()
-	a.fits = true
-	return p.Disk.AdmitWrite(ctx, a.batch)
 }
 
 // check refuses a batch that no wait would help.

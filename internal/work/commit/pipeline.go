@@ -32,15 +32,7 @@ type Config struct {
 	LogLimit     int64
 	Timestamp    int64  // no generated timestamp may be this or less
 	Wake         func() // says that there is something to flush
-	Disk         Disk   // may be nil
-}
-
-// Disk keeps writes from taking the room that deleting data needs.
-type Disk interface {
-	// HasRoom reports, without I/O, whether a batch is known to fit.
-	HasRoom(b *batch.Batch) bool
-	// AdmitWrite looks at the disk, makes room for a batch if it can, and otherwise refuses it.
-	AdmitWrite(ctx context.Context, b *batch.Batch) error
+	Disk         Disk
 }
 
 // Flusher takes what writers leave in memory to the disk.
@@ -67,6 +59,7 @@ type Pipeline struct {
 	mu       briefMutex // guards what follows, and the active memtables
 	refusal  error      // why no writes are taken
 	active   int64      // the memory of the active memtables
+	disk     diskQuota
 	floors   floors
 	locks    lockTable
 	stalled  []*batch.Batch // those that wait for room, in the order of their arrival
@@ -133,6 +126,7 @@ func (p *Pipeline) Commit(ctx context.Context, b *batch.Batch, opts Options) err
 		p.Registry.Tree(tables[0]).Active().Warm(b.Tokens())
 	}
 	wall, now := p.stamp(b, opts)
+	p.disk.committed += commitlog.StoredSize(b.Bytes())
 	end := p.append(b)
 	p.capture(b, end)
 	p.apply(b, write{wall: wall, now: now, end: end}, nil)
@@ -148,8 +142,8 @@ func (p *Pipeline) Commit(ctx context.Context, b *batch.Batch, opts Options) err
 	} else if end != 0 && p.log.Due() {
 		err = p.flusher.Spill()
 	}
-	if err != nil && errors.Is(err, vfs.ErrNoSpace) && p.Disk != nil && p.Disk.AdmitWrite(ctx, b) == nil {
-		err = p.log.Sync(ctx, end) // If the batch only deletes, room has been made for it.
+	if err != nil && errors.Is(err, vfs.ErrNoSpace) && b.OnlyDeletes() {
+		err = p.Disk.SyncWithReserve(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("the batch may or may not be kept: %w", err)

@@ -8,15 +8,15 @@ import (
 
 	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/internal/data/batch"
-	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/state/reserve"
+	"github.com/ebbdb/ebb/internal/store/commitlog"
 	"github.com/ebbdb/ebb/vfs"
 )
 
 const (
-	// With less than nearlyFull bytes free, what the log has buffered must be on the disk to be counted.
+	// With less than nearlyFull bytes free, a writer first makes sure that the log's buffer can be written.
 	nearlyFull = 8 << 20
-	// A log of less than minReclaim bytes is not worth a flush of every table.
+	// Less than minReclaim bytes of unflushed writes are not worth a flush of every table.
 	minReclaim = 64 << 10
 )
 
@@ -25,33 +25,25 @@ var errDiskFull = fmt.Errorf("%w: what is left is set aside for deleting data; t
 
 // spaceState is what the scheduler knows of the room on the disk.
 type spaceState struct {
-	logMayReach atomic.Int64 // the size up to which writers need not look at the disk
-	_           [56]byte     // keeps that, which every commit loads, on a cache line of its own
-
 	refused       atomic.Bool   // a write found no room, and there has been none since
 	reclaimWanted atomic.Bool   // a writer waits for the flush worker to empty the log
 	refilledAt    atomic.Uint64 // the scheduler's progress when the reserve was last refilled
 }
 
-// HasRoom implements commit.Disk.
-func (s *Scheduler) HasRoom(b *batch.Batch) bool {
-	return s.Log.Size()+int64(len(b.Bytes())) <= s.space.logMayReach.Load() && s.Log.Err() == nil
-}
-
-// AdmitWrite implements commit.Disk. It returns nil once there is room for the batch besides the
-// reserve. A batch that only deletes may use a part of the reserve.
-func (s *Scheduler) AdmitWrite(ctx context.Context, b *batch.Batch) error {
-	if !s.drainLog(ctx, b) {
-		return nil // The commit tries the log once more, and reports its failure.
+// AdmitWrite implements commit.Disk. It succeeds once there is room for the batch besides the reserve.
+// A batch that only deletes may use a part of the reserve.
+func (s *Scheduler) AdmitWrite(ctx context.Context, b *batch.Batch) (reserve.Margin, error) {
+	if !s.drainLog(ctx) {
+		return reserve.Margin{}, nil // The commit tries the log once more, and reports its failure.
 	}
 	reclaimed, cleaned := false, false
 	for {
-		mayReclaim := !reclaimed && s.Log.Size() >= minReclaim
+		mayReclaim := !reclaimed && s.worthReclaiming()
 		verdict := s.judge(b)
 		var err error
 		switch {
 		case verdict.Fits && (!verdict.FlushDue || !mayReclaim):
-			return nil
+			return verdict.Margin, nil
 		case !verdict.Fits && verdict.Lent != nil:
 			err = s.awaitLoans(ctx, verdict.Lent)
 		case mayReclaim:
@@ -62,59 +54,48 @@ func (s *Scheduler) AdmitWrite(ctx context.Context, b *batch.Batch) error {
 			_, _ = s.Registry.EmptyTrash() // The deletion worker retries a failure, and reports it.
 		default:
 			s.space.refused.Store(true)
-			return errDiskFull
+			err = errDiskFull
 		}
 		if err != nil {
-			return err
+			return reserve.Margin{}, err
 		}
 	}
 }
 
-// judge asks the reserve about a batch, and notes how much more may be written without asking.
+// worthReclaiming reports whether a flush of every table may make room.
+func (s *Scheduler) worthReclaiming() bool { return s.Log.Size()+s.Pipeline.Unlogged() >= minReclaim }
+
+// judge asks the reserve about a batch.
 func (s *Scheduler) judge(b *batch.Batch) reserve.Verdict {
-	logSize := s.Log.Size()
-	size := int64(len(b.Bytes()))
+	size := commitlog.StoredSize(b.Bytes())
 	verdict := s.Reserve.Admit(size)
 	if verdict.Fits {
-		s.space.logMayReach.Store(logSize + size + verdict.Step)
 		s.space.refused.Store(false)
-	} else if verdict.Lent == nil && onlyDeletes(b) {
+	} else if verdict.Lent == nil && b.OnlyDeletes() {
 		return s.Reserve.AdmitDeletion(size)
 	}
 	return verdict
 }
 
 // drainLog writes out the log's buffer if the disk is nearly full, and reports whether the log works.
-// If another program has taken the room that the buffer needed, a deletion gets it from the reserve.
-func (s *Scheduler) drainLog(ctx context.Context, b *batch.Batch) bool {
+// If the room for the buffer has gone since its writes were admitted, it comes from the reserve, because
+// nothing can be flushed or deleted while the log is stuck.
+func (s *Scheduler) drainLog(ctx context.Context) bool {
 	if s.Log.Err() == nil && s.Reserve.Free() >= nearlyFull {
 		return true
 	}
 	err := s.Log.Sync(ctx, s.Log.End())
-	if errors.Is(err, vfs.ErrNoSpace) && onlyDeletes(b) {
-		giveBack, _ := s.Reserve.Lend(reserve.Everything)
-		defer giveBack()
-		err = s.Log.Sync(ctx, s.Log.End())
+	if errors.Is(err, vfs.ErrNoSpace) {
+		err = s.SyncWithReserve(ctx)
 	}
 	return err == nil
 }
 
-// onlyDeletes reports whether a batch has nothing but tombstones.
-func onlyDeletes(b *batch.Batch) bool {
-	var m batch.Mutation
-	var r row.Row
-	for reader := b.Reader(); reader.Next(&m); {
-		if m.Kind == batch.Range {
-			continue
-		}
-		r.DecodeUpTo(row.MaxCells, m.Body, m.Base)
-		writes := r.Marker.Kind != row.None
-		err := r.EachCell(func(c *row.Cell) { writes = writes || c.Kind != row.Tombstone })
-		if writes || err != nil {
-			return false
-		}
-	}
-	return true
+// SyncWithReserve implements commit.Disk.
+func (s *Scheduler) SyncWithReserve(ctx context.Context) error {
+	giveBack, _ := s.Reserve.Lend(reserve.Everything)
+	defer giveBack()
+	return s.Log.Sync(ctx, s.Log.End())
 }
 
 // awaitLoans waits for the jobs that have borrowed the reserve, since they are about to free space.
@@ -159,7 +140,8 @@ func (s *Scheduler) WithReserve(ctx context.Context, do func() error) error {
 	giveBack := s.Reserve.LendAll()
 	err := do()
 	giveBack()
-	if hasRoom := s.refill(); err == nil && (wasFull || !hasRoom) && s.Log.Size() >= minReclaim {
+	hasRoom := s.refill()
+	if err == nil && (wasFull || !hasRoom) && s.worthReclaiming() {
 		_ = s.reclaimLog(ctx) // The change is made. The flush worker retries this, and reports it.
 	}
 	return err
@@ -168,7 +150,7 @@ func (s *Scheduler) WithReserve(ctx context.Context, do func() error) error {
 // refill resizes the reserve after files have come or gone, and reports whether writes have room.
 func (s *Scheduler) refill() bool {
 	s.space.refilledAt.Store(s.progress.Load())
-	s.space.logMayReach.Store(0)
+	s.Pipeline.RecheckDisk()
 	hasRoom := s.Reserve.Refill()
 	if hasRoom {
 		s.space.refused.Store(false)

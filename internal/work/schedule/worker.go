@@ -91,6 +91,7 @@ func (s *Scheduler) step(ctx context.Context, w *worker) (bool, error) {
 	worked, err := w.tryStep(ctx)
 	if worked {
 		s.progress.Add(1)
+		s.Pipeline.RecheckDisk() // Its files, or a larger reserve, may have taken room that writers count on.
 		s.Wake()
 	}
 	if err == nil {
