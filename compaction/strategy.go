@@ -4,7 +4,7 @@
 // [Answer]. It reads no clock and no file, so the same code runs inside the
 // database, in a plugin process and in the simulator.
 //
-// A strategy only chooses. The engine vets each [Plan], does the merge and
+// A strategy only chooses. The engine checks each [Plan], does the merge and
 // alone decides what may be dropped, so no strategy can change what a read
 // returns. The engine also drops and rewrites files to purge dead data, and a
 // table may have had another strategy before: expect files to vanish, change
@@ -46,7 +46,7 @@ type Strategy interface {
 // An Answer is what a strategy wants done. The zero value asks for nothing.
 type Answer struct {
 	// Plans, most urgent first, have no input in common. The engine starts as
-	// many as it has workers for, forgets the rest and asks again later. Of a
+	// many as it has workers for, forgets the rest and asks again later. For a
 	// major compaction it runs them all, in turn.
 	Plans []Plan
 	// Flush is how to cut flushes from now on. They land in level 0, untagged.

@@ -46,7 +46,7 @@ type changePrinter struct {
 	db     *ebb.DB
 	out    *json.Encoder
 	unmask bool
-	err    error // of a mask
+	err    error // the failure to mask a value
 }
 
 // feed prints a table's changes after a position, and returns the position of the last.

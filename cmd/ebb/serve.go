@@ -137,7 +137,8 @@ func readPasswords(path string) (passwords, error) {
 	}
 	users := passwords{}
 	for i, line := range strings.Split(string(text), "\n") {
-		if line = strings.TrimSuffix(line, "\r"); line == "" || line[0] == '#' {
+		line = strings.TrimSuffix(line, "\r")
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		user, password, _ := strings.Cut(line, ":")

@@ -137,7 +137,8 @@ func (s subject) deterministic(ctx context.Context) error {
 	}, nil)
 }
 
-// settles relies on vetting, which refuses work that goes round in circles.
+// settles checks that the strategy runs out of work. The engine's checks of a
+// plan refuse work that goes round in circles.
 func (s subject) settles(ctx context.Context) error {
 	return s.simulate(ctx, s.strategy.Plan, func(w *sim.Workload) { w.Idle = 7 * 24 * time.Hour })
 }

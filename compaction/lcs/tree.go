@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// backlog is the number of files in level 0 past which thinning it comes first.
+	// backlog is the number of files in level 0 past which merging them with each other comes first.
 	backlog = 32
 	// maxPlans is more than an engine starts at once.
 	maxPlans = 16
@@ -21,7 +21,7 @@ const (
 type tree struct {
 	config
 	room int64
-	// levels above 0 are disjoint and in token order.
+	// levels has each level's files. Above level 0 they are disjoint and in token order.
 	levels [lastLevel + 1][]compaction.SSTable
 	// strays are idle files that break that rule, as another strategy's may.
 	strays []compaction.SSTable
@@ -169,7 +169,7 @@ func (t *tree) claim(n int, inputs []compaction.SSTable) {
 	t.claimed[n] = append(t.claimed[n], span{lo, hi})
 }
 
-// landing returns the files of level n that output from lo to hi must absorb.
+// landing returns the files of level n that must be merged with output from lo to hi.
 // It reports false if other work is using that stretch of the level.
 func (t *tree) landing(n int, lo, hi int64) ([]compaction.SSTable, bool) {
 	level := t.levels[n]

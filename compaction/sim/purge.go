@@ -8,7 +8,7 @@ import (
 	"github.com/ebbdb/ebb/internal/policy/purge"
 )
 
-// This file follows the engine's purges, by the rules that it shares with them.
+// This file imitates the engine's purges, using the engine's own rules.
 
 // stamp returns v as the purge rules see it.
 func (t *table) stamp(v version) row.Stamp {
@@ -26,7 +26,7 @@ func (t *table) stamp(v version) row.Stamp {
 	return s
 }
 
-// flag notes on the older files what the flushed ones may hide.
+// flag marks the older files that may hold values which the flushed ones delete or overwrite.
 func (t *table) flag(flushed []*file) {
 	for _, f := range flushed {
 		f.facts.Hides = purge.DeletionsOf(f.facts.Stats.Summary)
@@ -42,7 +42,7 @@ func (t *table) flag(flushed []*file) {
 	}
 }
 
-// inherit passes the flags of inputs on to the outputs that other files may still beat.
+// inherit passes the flags of inputs on to those outputs whose values other files may still hide.
 func (t *table) inherit(inputs, outputs []*file) {
 	flag := purge.Unflagged
 	for _, f := range inputs {
@@ -95,7 +95,7 @@ func (t *table) drop(f *file) {
 	t.replace([]*file{f}, nil)
 }
 
-// crossCheck removes the values of f that other files beat.
+// crossCheck removes the values of f that other files delete or overwrite.
 func (t *table) crossCheck(f *file) {
 	before := len(f.versions)
 	f.facts.Hidden = purge.Unflagged

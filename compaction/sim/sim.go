@@ -66,7 +66,7 @@ type Sample struct {
 }
 
 // Run simulates a table with this strategy and its options under a workload.
-// It fails if the strategy does, where the engine would have STCS stand in.
+// It fails if the strategy does, whereas the engine would fall back on STCS.
 func Run(ctx context.Context, strategy compaction.Strategy, options map[string]string, w Workload) (Result, error) {
 	if err := w.validate(); err != nil {
 		return Result{}, fmt.Errorf("workload %s: %w", w.Name, err)
@@ -145,8 +145,8 @@ func (r *run) finish(ctx context.Context) error {
 	}
 }
 
-// settle purges and compacts until there is nothing to do. Vetting sees to it
-// that this ends.
+// settle purges and compacts until there is nothing to do. That ends, since
+// plans that would go round in circles are refused.
 func (r *run) settle(ctx context.Context) error {
 	for {
 		r.purge()

@@ -73,7 +73,7 @@ func (t *table) execute(p compaction.Plan) {
 	}
 }
 
-// shed removes from versions, in place, what any rewrite may.
+// shed removes from versions, in place, the dead data that every rewrite drops.
 func (t *table) shed(versions []version) []version {
 	if t.TTL == 0 && t.Deletes == 0 {
 		return versions
@@ -106,7 +106,7 @@ func (t *table) cut(versions []version, p compaction.Plan) []*file {
 	return files
 }
 
-// byWindow parts versions by time window. Past the limit, windows share the last part.
+// byWindow groups versions by time window. Past the limit, windows share the last group.
 func byWindow(versions []version, cut compaction.Cut) [][]version {
 	if cut.Window == 0 {
 		return [][]version{versions}

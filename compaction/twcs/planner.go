@@ -79,7 +79,7 @@ func (p *planner) background() {
 	}
 }
 
-// open size-tiers a window that is still being written.
+// open merges files of similar size in a window that is still being written.
 func (p *planner) open(n int64, files []compaction.SSTable) {
 	if len(files) > 1 {
 		p.askAt(time.Unix((min(n, p.current)+1)*int64(p.width/time.Second), 0))

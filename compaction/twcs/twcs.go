@@ -3,7 +3,7 @@
 // expired data leaves the disk a whole file at a time, unread.
 //
 // Unlike Cassandra's, it cuts every flush and merge by window and takes the
-// current window from the clock. So late data taints no other window, and a
+// current window from the clock. So late data stays out of other windows, and a
 // timestamp far in the future harms nothing.
 package twcs
 

@@ -13,7 +13,7 @@ import (
 const mib = 1 << 20
 
 type config struct {
-	scaling    []int // w per level; the last repeats
+	scaling    []int // the scaling parameter of each level; the last serves all higher ones
 	targetSize float64
 	minSize    float64
 	baseShards int

@@ -10,9 +10,9 @@ import (
 // A bucket is a candidate for a merge.
 type bucket struct {
 	level int
-	// stack is the most files that cover one token.
+	// stack is the largest group of files that all cover one token.
 	stack []compaction.SSTable
-	// files are the stack and those that come along.
+	// files are the stack, and the overlapping files that are merged with it.
 	files []compaction.SSTable
 }
 

@@ -59,8 +59,8 @@ func (Strategy) Plan(_ context.Context, view compaction.View) (compaction.Answer
 	return answer, nil
 }
 
-// steadyFlushSize returns the flush size in MiB. It sticks to the one in the
-// state until that is half off, since every level's bounds move with it.
+// steadyFlushSize returns the flush size in MiB. Every level's bounds move with
+// it, so the size in the state is kept until the real one differs by half.
 func steadyFlushSize(view compaction.View) uint64 {
 	measured := uint64(max((view.FlushSize+mib-1)/mib, 1))
 	kept, _ := binary.Uvarint(view.State)
@@ -106,7 +106,7 @@ func (c config) background(files []compaction.SSTable, room int64) []compaction.
 }
 
 // depthLimit returns how many of so many overlapping files to merge at once.
-// Out of a long backlog it takes what makes a whole file of a higher level.
+// From a long backlog it takes as many as make one file of a higher level.
 func (c config) depthLimit(level, overlap int) int {
 	limit := overlap
 	if product := c.fanout(level); overlap > product*c.fanout(level+1) {

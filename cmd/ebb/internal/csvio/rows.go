@@ -143,7 +143,7 @@ func (r *rows) trimmed(text string, t *schema.Type) string {
 	return strings.TrimSpace(text)
 }
 
-// isNull goes by quotes only for text, since many programs quote every field.
+// isNull reports whether a field is null. Quotes rule that out only for text, since many programs quote every field.
 func (r *rows) isNull(field int, t *schema.Type) bool {
 	text := r.trimmed(r.fields[field], t)
 	if isText(t.Kind) {

@@ -35,7 +35,8 @@ func (p *parser) respellTime(kind schema.Kind, text string) (string, error) {
 		return fullDay(text), nil
 	}
 	date, clock, err := p.splitDate(text)
-	if clock = fullDay(clock); kind == schema.Date && midnight.MatchString(clock) {
+	clock = fullDay(clock)
+	if kind == schema.Date && midnight.MatchString(clock) {
 		clock = ""
 	}
 	return strings.TrimSpace(date + " " + clock), err
@@ -72,7 +73,7 @@ func (p *parser) splitDate(text string) (date, clock string, err error) {
 	return text, "", nil
 }
 
-// fullDay turns a time with AM or PM into one of 24 hours.
+// fullDay converts a time with AM or PM to the 24-hour clock.
 func fullDay(clock string) string {
 	m := halfDay.FindStringSubmatch(clock)
 	if m == nil {

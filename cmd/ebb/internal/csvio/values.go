@@ -24,7 +24,7 @@ type Spelling struct {
 // A parser reads values as people spell them.
 type parser struct {
 	Spelling
-	// doubtPoints is set for a file that may well come from where 1.234 is a thousand and more.
+	// doubtPoints is set for a file in which a point may separate thousands, so that 1.234 means 1234.
 	doubtPoints bool
 }
 
@@ -76,7 +76,7 @@ func (p *parser) parse(dst []byte, t *schema.Type, text string) ([]byte, error) 
 
 var nullWords = []string{"na", "n/a", "#n/a", "null", "nil", "none", "nan", "nat", `\n`, "-", "--", "?", "."}
 
-// plain drops the class from a CQL error, which here is not about a statement.
+// plain drops a CQL error's class, such as "invalid request", since there is no statement here.
 func plain(err error) error {
 	if e, ok := errors.AsType[*cql.Error](err); ok {
 		return errors.New(e.Message)

@@ -29,8 +29,8 @@ var laterWords = strings.Fields(`ADD ALLOW ALTER AND APPLY AS ASC ASCII BATCH BE
 	TRUNCATE TTL TUPLE TYPE TYPES UNLOGGED UPDATE USE USING UUID VALUES VARCHAR VARINT WHERE WITH WRITETIME`)
 
 // complete returns the ways to finish the word before the cursor, and the line on either side of that
-// word. Pending is the statement's earlier lines. With nothing to offer it gives a space, so that the
-// tabs of pasted text still separate words.
+// word. Pending is the statement's earlier lines. With nothing to offer it gives a space, so that tabs
+// still separate words in a terminal that does not mark pasted text.
 func complete(s *schema.Schema, keyspace, pending, line string, cursor int) (head string, completions []string, tail string) {
 	runes := []rune(line)
 	head, tail = string(runes[:cursor]), string(runes[cursor:])

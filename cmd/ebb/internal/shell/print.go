@@ -159,7 +159,7 @@ func (p *page) add(values [][]byte) {
 // render empties the page. From the first that is too wide, rows are printed a column to a line.
 func (p *page) render() string {
 	defer func() {
-		p.before = p.before + len(p.rows)
+		p.before += len(p.rows)
 		p.rows = nil
 		p.size = 0
 	}()
@@ -167,7 +167,8 @@ func (p *page) render() string {
 		t := display.NewTable(p.header, p.numeric...)
 		t.AppendRows(p.rows)
 		aligned := t.Render()
-		if p.vertical = p.width > 0 && text.LongestLineLen(aligned) > p.width; !p.vertical {
+		p.vertical = p.width > 0 && text.LongestLineLen(aligned) > p.width
+		if !p.vertical {
 			return aligned + "\n"
 		}
 	}

@@ -34,8 +34,8 @@ type Shell struct {
 	session  *cql.Session
 	config   Config
 	stdout   io.Writer
-	out      *bufio.Writer // before stdout
-	terminal bool          // stdout is one
+	out      *bufio.Writer // buffers standard output
+	terminal bool          // standard output is a terminal
 	pager    *pager        // nil unless someone is at the prompt
 	// stopProgress erases the progress of the running statement.
 	stopProgress func()
@@ -52,7 +52,7 @@ func New(db *ebb.DB, stdout io.Writer, config Config) *Shell {
 	return s
 }
 
-// screen is standard output. On a terminal, progress gives way to the first result.
+// screen is standard output. On a terminal, its first write erases the progress display.
 type screen struct{ shell *Shell }
 
 func (w screen) Write(p []byte) (int, error) {
