@@ -141,11 +141,11 @@ func (c *child) connect(ctx context.Context, client *plugin.Client) error {
 }
 
 // logWriter logs what a plugin prints, such as the trace of a panic.
-type logWriter struct{ log *slog.Logger }
+type logWriter struct{ log safeLogger }
 
 func (w logWriter) Write(b []byte) (int, error) {
 	if text := strings.TrimSpace(string(b)); text != "" {
-		w.log.Warn("plugin output", "text", text)
+		w.log.emit(slog.LevelWarn, "plugin output", "text", text)
 	}
 	return len(b), nil
 }

@@ -29,7 +29,6 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb/compaction"
-	"github.com/ebbdb/ebb/internal/base/guard"
 )
 
 const (
@@ -44,14 +43,14 @@ var ErrClosed = errors.New("plugin host is closed")
 type Option func(*config)
 
 type config struct {
-	log       *slog.Logger
+	log       safeLogger
 	timeout   time.Duration
 	checksums map[string]string
 }
 
 // WithLogger logs starts, failures and whatever plugins print. By default
 // nothing is logged.
-func WithLogger(log *slog.Logger) Option { return func(c *config) { c.log = log } }
+func WithLogger(log *slog.Logger) Option { return func(c *config) { c.log.inner = log } }
 
 // WithTimeout sets how long a plugin may take to start, or to answer a call,
 // before it is killed. The default is 4 seconds.
@@ -72,10 +71,9 @@ func newConfig(options []Option) config {
 	for _, option := range options {
 		option(&c)
 	}
-	if c.log == nil {
-		c.log = slog.New(slog.DiscardHandler)
+	if c.log.inner == nil {
+		c.log.inner = slog.New(slog.DiscardHandler)
 	}
-	c.log = new(guard.Guard).Logger(c.log) // It is called on goroutines that the program cannot recover.
 	if c.timeout <= 0 {
 		c.timeout = defaultTimeout
 	}
@@ -145,7 +143,7 @@ func startAll(ctx context.Context, paths []string, c config) (*Host, error) {
 		h.register(p, classes[i])
 	}
 	for _, err := range h.problems {
-		c.log.Error("plugin left out", "error", err)
+		c.log.emit(slog.LevelError, "plugin left out", "error", err)
 	}
 	return h, nil
 }

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"math"
 	"os"
@@ -228,4 +229,15 @@ func TestPluginDependsOnNoneOfTheHostsSurroundings(t *testing.T) {
 	if want := "true " + filepath.Base(dir); err != nil || string(answer.State) != want {
 		t.Errorf("got %q, %v; want %q: no input, and the directory that was loaded", answer.State, err, want)
 	}
+}
+
+type panickingWriter struct{}
+
+func (panickingWriter) Write([]byte) (int, error) { panic("boom") }
+
+func TestLoggerThatPanicsHarmsNothing(t *testing.T) {
+	logger := slog.New(slog.NewTextHandler(panickingWriter{}, nil))
+	s := load(t, directory(t, "ebb-plugin-probe"), plugins.WithLogger(logger)).Strategies()["Probe"]
+	_, _ = do(t, s, "panic") // The plugin's output and its end are both logged.
+	must(t, s.Validate(nil))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 	"sync"
 	"time"
@@ -50,7 +51,7 @@ func newProcess(path string, c config) *process {
 		config: c, path: path, name: filepath.Base(path),
 		backoff: backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, MaxInterval: time.Minute},
 	}
-	p.log = c.log.With("plugin", p.name)
+	p.log.plugin = p.name
 	p.life, p.end = context.WithCancel(context.Background())
 	return p
 }
@@ -80,7 +81,7 @@ func (p *process) running(ctx context.Context) (*child, error) {
 		p.failed(err)
 		return nil, err
 	}
-	p.log.Info("plugin started", "pid", c.pid, "classes", c.classes)
+	p.log.emit(slog.LevelInfo, "plugin started", "pid", c.pid, "classes", c.classes)
 	p.child = c
 	return c, nil
 }
@@ -105,7 +106,7 @@ func (p *process) discard(c *child, cause error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.child == c {
-		p.log.Error("plugin stopped", "pid", c.pid, "error", cause)
+		p.log.emit(slog.LevelError, "plugin stopped", "pid", c.pid, "error", cause)
 		c.stop()
 		p.child = nil
 		p.failed(cause)
