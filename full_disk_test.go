@@ -265,6 +265,17 @@ func TestLogThatRanOutOfRoomIsFlushedToMakeSome(t *testing.T) {
 	d.must(d.put(table, 1))
 }
 
+func TestLogTakesNoRoomAheadOfItsRecordsOnASmallDisk(t *testing.T) {
+	d, mem := smallMemDB(t)
+	table := d.table("big")
+	for p := range int32(70) {
+		d.must(d.put(table, p))
+	}
+	if size := len(newRig(t).imageOf(mem, "db")[filepath.Join("db", "log", "0000000001.log")]); size < 70*8<<10 || size > 72*8<<10 {
+		t.Errorf("the log of 70 rows of 8 KiB takes %d bytes", size)
+	}
+}
+
 func TestTinyDatabaseSetsLittleAsideAndBacksNoneOfItUp(t *testing.T) {
 	r := newRig(t)
 	r.create("t").insert(1, 1, "a")

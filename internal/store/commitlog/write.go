@@ -16,6 +16,8 @@ const (
 	maxSpareBuffer = 4 * maxBacklog
 	minZeroStep    = 8 << 10
 	maxZeroStep    = 512 << 10
+	// On a disk with less free, the zeros would take room that a flush counts on.
+	minFreeToZero = 64 * maxZeroStep
 )
 
 var zeros [maxZeroStep]byte
@@ -192,9 +194,10 @@ func (l *Log) zeroAhead() {
 	from := t.written.offset() + frameHeaderSize
 	to := min(from+min(max(from, minZeroStep), maxZeroStep), l.segmentSize)
 	if from > t.zeroed && from < to {
-		// On a full disk the log just does without.
-		_ = l.writeAt(t.file, zeros[:to-from], from)
 		t.zeroed = to
+		if free, err := l.fs.FreeSpace(l.dir); err != nil || free >= minFreeToZero {
+			_ = l.writeAt(t.file, zeros[:to-from], from) // The log can do without them.
+		}
 	}
 }
 
