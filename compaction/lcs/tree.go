@@ -158,7 +158,7 @@ func (t *tree) pushDown(n int) []compaction.Plan {
 		}
 		t.claim(n+1, inputs)
 		plans = append(plans, plan)
-		excess = excess - float64(f.Bytes)
+		excess -= float64(f.Bytes)
 	}
 	return plans
 }
