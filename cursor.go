@@ -103,13 +103,22 @@ func (q *Query) open(ctx context.Context) (*cursor, error) {
 func (c *cursor) prepare(q *Query, s read.Snapshot) error {
 	partition, slice := q.selection.Keys(&c.keys)
 	slice.Reverse = q.reverse && !q.selection.Point
-	c.query = read.Query{
-		Key: row.Key{Token: q.firstToken, Bytes: partition}, Scan: q.scan, LastToken: q.lastToken,
-		Slice: slice, FirstSlice: slice, Point: q.selection.Point, Statics: !q.selection.Narrowed, PerPartition: q.perPartition,
-		Limit: q.limit, MaxRowBytes: q.maxRowBytes, Blocks: true, Track: q.snapshot != nil && q.snapshot.lock != nil,
-	}
+	// Setting the fields one by one is much quicker than copying a literal.
+	to := &c.query
+	to.Key = row.Key{Token: q.firstToken, Bytes: partition}
+	to.Scan = q.scan
+	to.LastToken = q.lastToken
+	to.Slice, to.FirstSlice = slice, slice
+	to.Point = q.selection.Point
+	to.Statics = !q.selection.Narrowed
+	to.PerPartition = q.perPartition
+	to.Limit = q.limit
+	to.Taken = 0
+	to.MaxRowBytes = q.maxRowBytes
+	to.Blocks = true
+	to.Track = q.snapshot != nil && q.snapshot.lock != nil
 	if !q.scan {
-		c.query.Key.Token = schema.Token(partition)
+		to.Key.Token = schema.Token(partition)
 	}
 	c.picked = c.picked[:0]
 	for _, h := range q.columns {
@@ -119,13 +128,13 @@ func (c *cursor) prepare(q *Query, s read.Snapshot) error {
 		}
 		c.picked = append(c.picked, f.ID)
 	}
-	c.query.Select = q.picks
-	c.query.Columns = c.picked
+	to.Select = q.picks
+	to.Columns = c.picked
 	if q.from == nil {
 		return nil
 	}
-	c.query.FirstSlice.Reverse = q.reverse
-	return startAt(&c.query, q.from, s.Version.Table.ID)
+	to.FirstSlice.Reverse = q.reverse
+	return startAt(to, q.from, s.Version.Table.ID)
 }
 
 // startAt makes q, a query of the given table, start at p.

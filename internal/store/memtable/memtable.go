@@ -32,6 +32,7 @@ type Memtable struct {
 
 	// Only the writer uses these.
 	commit  ref    // the latest
+	latest  commit // a copy of it, which is quicker to compare
 	random  uint64 // picks the heights of nodes
 	summary row.Summary
 	folder  folder

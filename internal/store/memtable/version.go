@@ -37,12 +37,17 @@ type commit struct {
 
 // commitOf returns the commit of a mutation, which is usually that of the one before.
 func (m *Memtable) commitOf(mut *batch.Mutation, seq uint64) ref {
-	if c := (commit{seq, mut.Base}); m.commit == 0 || *(*commit)(m.arena.at(m.commit)) != c {
-		r, at := m.arena.place(0, unsafe.Sizeof(commit{}), nil)
-		stored := (*commit)(at)
-		m.commit, *stored = r, c
+	if m.latest.seq != seq || m.latest.base != mut.Base || m.commit == 0 {
+		m.addCommit(mut, seq)
 	}
 	return m.commit
+}
+
+func (m *Memtable) addCommit(mut *batch.Mutation, seq uint64) {
+	m.latest = commit{seq, mut.Base}
+	r, at := m.arena.place(0, unsafe.Sizeof(commit{}), nil)
+	*(*commit)(at) = m.latest
+	m.commit = r
 }
 
 func (m *Memtable) addVersion(older ref, mut *batch.Mutation, seq uint64) ref {

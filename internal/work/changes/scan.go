@@ -20,7 +20,7 @@ func Scan(ctx context.Context, s read.Snapshot, q read.Query, floor int64) iter.
 	q.Raw = true
 	q.Slice, q.FirstSlice = row.Everything, row.Everything
 	return func(yield func(*batch.Batch, error) bool) {
-		r := read.Open(ctx, s, &q)
+		r := read.Open(ctx, s, new(q))
 		defer r.Close()
 		sc := scanner{ctx: ctx, reader: r, yield: yield, floor: floor}
 		for !sc.stopped && r.Next() {

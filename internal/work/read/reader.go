@@ -72,7 +72,7 @@ type Reader struct {
 	Seen  int64      // the greatest timestamp read, dead or alive
 
 	Snapshot
-	query Query
+	query *Query
 	ctx   context.Context
 	err   error
 	off   shortcut.Set
@@ -98,11 +98,11 @@ var (
 	stripes atomic.Uint32
 )
 
-// Open starts a query, whose bytes must stay unchanged until Close.
+// Open starts a query. It takes q over until Close, and may change it.
 func Open(ctx context.Context, s Snapshot, q *Query) *Reader {
 	r := readers.Get().(*Reader)
 	r.Snapshot = s
-	r.query = *q
+	r.query = q
 	r.ctx = ctx
 	r.err = ctx.Err()
 	r.Seen = math.MinInt64
@@ -127,6 +127,7 @@ func (r *Reader) Close() {
 	r.tally.report(&r.Tree.Counters.Reads[r.stripe%uint32(len(r.Tree.Counters.Reads))])
 	r.Snapshot = Snapshot{}
 	r.ctx = nil
+	r.query = nil
 	r.Head, r.Row = nil, nil
 	r.cached.partition = nil
 	r.gathered.head.trim()

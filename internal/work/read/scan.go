@@ -15,7 +15,7 @@ func (r *Reader) scanPartition(first bool) bool {
 }
 
 func (r *Reader) startScan() bool {
-	q := &r.query
+	q := r.query
 	r.partitions.Reset()
 	for _, m := range r.Version.Memtables {
 		it := r.sources.memtable(m, r.Seq, r.off)

@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -177,8 +176,11 @@ func (j *job) visitRow(ctx context.Context, key row.Key, r *row.Row, isHead bool
 		return false, err
 	}
 	j.shadow.subtract(r)
-	more = j.shadow.failure() == nil && do(key, r, isHead)
-	return more, cmp.Or(j.shadow.failure(), j.err)
+	if err := j.shadow.failure(); err != nil {
+		return false, err
+	}
+	more = do(key, r, isHead)
+	return more, j.err
 }
 
 func (j *job) visitPieces(ctx context.Context, key row.Key, r *row.Row, isHead bool, do visitor) (more bool, err error) {
