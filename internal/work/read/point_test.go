@@ -46,7 +46,7 @@ func TestRowIsSettledOnlyOnceEveryColumnAndItsExistenceAre(t *testing.T) {
 				x.Cells = append(x.Cells, row.Cell{Stamp: stamp, Column: column})
 			}
 		}
-		r := pointRead{Reader: &Reader{Snapshot: Snapshot{Version: &tree.Version{Table: table}, Now: now}}}
+		r := pointRead{Reader: &Reader{query: new(Query), Snapshot: Snapshot{Version: &tree.Version{Table: table}, Now: now}}}
 		r.versions.Add(x)
 		if got := r.settled(); got != c.want {
 			t.Errorf("%s: settled below %d, want %d", name, got, c.want)
