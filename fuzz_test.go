@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/ebbdb/ebb"
+	"github.com/ebbdb/ebb/internal/base/invariants"
 	"github.com/ebbdb/ebb/internal/state/manifest"
 	"github.com/ebbdb/ebb/internal/store/commitlog"
 	"github.com/ebbdb/ebb/internal/tools/inspect"
@@ -98,6 +99,9 @@ func (r *rig) onlyDamage(errs []error) {
 
 // fuzzRig returns a rig that is not yet open.
 func fuzzRig(t *testing.T) *rig {
+	if invariants.Enabled {
+		t.Skip("the assertions hold of files that the engine wrote, not of forged ones")
+	}
 	return &rig{T: t, base: rigEpoch, driver: new(schedule.Driver)}
 }
 

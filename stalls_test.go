@@ -10,6 +10,7 @@ import (
 
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/compaction"
+	"github.com/ebbdb/ebb/internal/base/invariants"
 	"github.com/ebbdb/ebb/internal/testkit/faultfs"
 	"github.com/ebbdb/ebb/internal/work/schedule"
 	"github.com/ebbdb/ebb/vfs"
@@ -168,7 +169,7 @@ func TestHugePartitionIsReadAndCompactedInPieces(t *testing.T) {
 	if m := tb.metrics(); m.CacheMisses == 0 || m.CacheMisses > 6 {
 		t.Fatalf("ten pages read %d chunks", m.CacheMisses)
 	}
-	if bytes := bytesAllocatedBy(tb.compact); bytes > 8<<20 {
+	if bytes := bytesAllocatedBy(tb.compact); bytes > 8<<20 && !invariants.Enabled { // the assertions allocate
 		t.Fatalf("compacting %d bytes allocated %d", tb.metrics().Bytes, bytes)
 	}
 	if files := tb.metrics().Files; len(files) != 1 || files[0].Rows != int64(rows) {
