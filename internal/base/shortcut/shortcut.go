@@ -45,6 +45,18 @@ const (
 	Move
 	// WholeRows decodes and writes a row at once, unless it is large. Otherwise its cells stream.
 	WholeRows
+	// KeyPrefix orders two keys by a few stored bytes of each, if those differ.
+	KeyPrefix
+	// RangeIndex finds the files of a large partition that cover a clustering key by a search.
+	RangeIndex
+	// RowFilter skips a file whose row filter lacks the row.
+	RowFilter
+	// DeadRuns passes over a run of rows that are known to be dead.
+	DeadRuns
+	// DeletedRanges seeks past the rows that a range deletion hides.
+	DeletedRanges
+	// MergedBlocks interleaves the blocks of several sources without decoding their rows.
+	MergedBlocks
 
 	// All is every shortcut.
 	All Set = 1<<iota - 1
@@ -53,6 +65,7 @@ const (
 var names = [...]string{
 	"TokenRange", "FileIndex", "Bloom", "ClusteringRange", "LazyOpen", "PointRead", "OldFiles", "PassThrough",
 	"Blocks", "ChunkCache", "RowCache", "NothingDead", "Timestamps", "DryRun", "DropUnread", "Move", "WholeRows",
+	"KeyPrefix", "RangeIndex", "RowFilter", "DeadRuns", "DeletedRanges", "MergedBlocks",
 }
 
 // Has reports whether s has any of the given shortcuts.
