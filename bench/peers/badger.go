@@ -1,7 +1,6 @@
 package peers
 
 import (
-	"errors"
 	"log"
 	"math"
 	"slices"
@@ -83,6 +82,25 @@ func (b *badgerDB) Stats() workload.Stats {
 	return stats
 }
 
+func (b *badgerDB) iterate(opts badger.IteratorOptions, start []byte, limit int, visit func(key, value []byte)) error {
+	txn := b.NewTransaction(false)
+	defer txn.Discard()
+	it := txn.NewIterator(opts)
+	defer it.Close()
+	for it.Seek(start); it.Valid(); it.Next() {
+		item := it.Item()
+		err := item.Value(func(value []byte) error {
+			visit(item.Key(), value)
+			return nil
+		})
+		limit--
+		if err != nil || limit == 0 {
+			return err
+		}
+	}
+	return nil
+}
+
 func (b *badgerDB) NewSession() workload.Session {
 	return &badgerSession{db: b, codec: codec{shape: b.shape}}
 }
@@ -111,16 +129,8 @@ func (s *badgerSession) Write(rows []workload.Row) error {
 }
 
 func (s *badgerSession) Get(partition []byte, time int64, visit func(*workload.Row)) error {
-	txn := s.db.NewTransaction(false)
-	defer txn.Discard()
 	s.buf = appendKey(s.buf[:0], partition, time)
-	item, err := txn.Get(s.buf)
-	if errors.Is(err, badger.ErrKeyNotFound) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return s.visitItem(item, visit)
+	return badgerKVSession{s.db}.Get(s.buf, func(value []byte) { visit(s.decode(s.buf, value)) })
 }
 
 func (s *badgerSession) Contains(partition []byte, time int64) (found bool, err error) {
@@ -142,25 +152,5 @@ func (s *badgerSession) Scan(visit func(*workload.Row)) error {
 }
 
 func (s *badgerSession) iterate(opts badger.IteratorOptions, start []byte, limit int, visit func(*workload.Row)) error {
-	txn := s.db.NewTransaction(false)
-	defer txn.Discard()
-	it := txn.NewIterator(opts)
-	defer it.Close()
-	for it.Seek(start); it.Valid(); it.Next() {
-		if err := s.visitItem(it.Item(), visit); err != nil {
-			return err
-		}
-		limit--
-		if limit == 0 {
-			break
-		}
-	}
-	return nil
-}
-
-func (s *badgerSession) visitItem(item *badger.Item, visit func(*workload.Row)) error {
-	return item.Value(func(value []byte) error {
-		visit(s.decode(item.Key(), value))
-		return nil
-	})
+	return s.db.iterate(opts, start, limit, func(key, value []byte) { visit(s.decode(key, value)) })
 }

@@ -25,3 +25,10 @@ func BenchmarkNewest100(b *testing.B)          { suite.Newest100(b) }
 func BenchmarkOldest100(b *testing.B)          { suite.Oldest100(b) }
 func BenchmarkScan(b *testing.B)               { suite.Scan(b) }
 func BenchmarkMixed(b *testing.B)              { suite.Mixed(b) }
+
+func BenchmarkOrdered(b *testing.B)       { suite.Ordered(b) }
+func BenchmarkRewrittenLCS(b *testing.B)  { suite.RewrittenLCS(b) }
+func BenchmarkRewrittenSTCS(b *testing.B) { suite.RewrittenSTCS(b) }
+func BenchmarkLargeValues(b *testing.B)   { suite.LargeValues(b) }
+func BenchmarkPartitioned(b *testing.B)   { suite.Partitioned(b) }
+func BenchmarkQueue(b *testing.B)         { suite.Queue(b) }

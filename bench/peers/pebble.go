@@ -12,7 +12,7 @@ import (
 )
 
 // Pebble is CockroachDB's engine.
-var Pebble = workload.Engine{Name: "pebble", BlockSize: 4 << 10, Open: openPebble}
+var Pebble = workload.Engine{Name: "pebble", BlockSize: 4 << 10, MemtablesInCache: true, Open: openPebble}
 
 type pebbleDB struct {
 	*pebble.DB
@@ -88,6 +88,16 @@ func (p *pebbleDB) Stats() workload.Stats {
 	return workload.Stats{TableBytes: m.Total().TablesSize, Compactions: m.Compact.Count - m.Compact.MoveCount}
 }
 
+// contains uses an iterator because Get skips the last level's filters.
+func (p *pebbleDB) contains(key []byte) (bool, error) {
+	it, err := p.NewIter(&pebble.IterOptions{UseL6Filters: true})
+	if err != nil {
+		return false, err
+	}
+	found := it.SeekPrefixGE(key)
+	return found, it.Close()
+}
+
 func (p *pebbleDB) NewSession() workload.Session {
 	return &pebbleSession{db: p, codec: codec{shape: p.shape}, batch: p.NewBatch()}
 }
@@ -124,15 +134,9 @@ func (s *pebbleSession) Get(partition []byte, time int64, visit func(*workload.R
 	return closer.Close()
 }
 
-// Contains uses an iterator because Get skips the last level's filters.
 func (s *pebbleSession) Contains(partition []byte, time int64) (bool, error) {
 	s.key = appendKey(s.key[:0], partition, time)
-	it, err := s.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
-	if err != nil {
-		return false, err
-	}
-	found := it.SeekPrefixGE(s.key)
-	return found, it.Close()
+	return s.db.contains(s.key)
 }
 
 func (s *pebbleSession) Newest(partition []byte, limit int, visit func(*workload.Row)) error {

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -38,17 +39,26 @@ func openEbb(config Config) (DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	columns := ebb.Columns(temperature, humidity, countColumn)
-	if config.Shape == Random {
-		columns = ebb.Columns(textColumn)
-	}
-	table, err := db.EnsureTable(context.Background(), "bench.rows",
-		ebb.PartitionBy(partitionColumn), ebb.ClusterBy(timeColumn.Desc()), columns, ebb.Compaction(*ebbClass, nil),
-		ebb.Configure(func(o *schema.Options) { o.Compression.ChunkKB = config.BlockSize >> 10 }))
+	table, err := db.EnsureTable(context.Background(), "bench.rows", append(ebbColumns(config.Shape),
+		ebb.Compaction(cmp.Or(config.Strategy, *ebbClass), nil),
+		ebb.Configure(func(o *schema.Options) { o.Compression.ChunkKB = config.BlockSize >> 10 }))...)
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return &ebbDB{DB: db, table: table, shape: config.Shape}, nil
+}
+
+func ebbColumns(shape Shape) []ebb.TableOption {
+	switch shape {
+	case Series:
+		return []ebb.TableOption{ebb.PartitionBy(partitionColumn), ebb.ClusterBy(timeColumn.Desc()), ebb.Columns(temperature, humidity, countColumn)}
+	case Random:
+		return []ebb.TableOption{ebb.PartitionBy(partitionColumn), ebb.ClusterBy(timeColumn.Desc()), ebb.Columns(textColumn)}
+	case Ordered:
+		return []ebb.TableOption{ebb.PartitionBy(bucketColumn), ebb.ClusterBy(keyColumn), ebb.Columns(valueColumn), ebb.Grace(0)}
+	default:
+		return []ebb.TableOption{ebb.PartitionBy(keyColumn), ebb.Columns(valueColumn), ebb.Grace(0)}
+	}
 }
 
 func (db *ebbDB) NewSession() Session { return &ebbSession{ebbDB: db, batch: db.NewBatch()} }

@@ -1,7 +1,7 @@
 // Package workload holds the benchmarks that Ebb and its peers all run: the
 // data, the operations, the checks of what is read, and the measurements.
 //
-// To add an engine, implement [DB] and [Session] and list it in a [Suite].
+// To add an engine, implement [DB], [Session] and [KVSession], and list it in a [Suite].
 package workload
 
 // MemtableSize is the size of every engine's memtable.
@@ -11,6 +11,8 @@ const MemtableSize = 64 << 20
 type Engine struct {
 	Name      string
 	BlockSize int // its default size of a block or chunk, in bytes
+	// MemtablesInCache says that it takes its memtables out of the cache, which is then made larger to match.
+	MemtablesInCache bool
 	// Open creates the database in Config.Dir, or reopens it.
 	Open func(Config) (DB, error)
 }
@@ -19,12 +21,13 @@ type Engine struct {
 type Config struct {
 	Dir       string
 	Shape     Shape
-	BlockSize int   // uncompressed bytes in a block or chunk
-	CacheSize int64 // bytes
-	Durable   bool  // whether each Write waits for an fsync
+	BlockSize int    // uncompressed bytes in a block or chunk
+	CacheSize int64  // bytes
+	Durable   bool   // whether each Write waits for an fsync
+	Strategy  string // Ebb's compaction strategy, if the workload chooses it
 }
 
-// Shape says which of a Row's columns a table has.
+// Shape says what a table holds.
 type Shape int
 
 const (
@@ -32,6 +35,10 @@ const (
 	Series Shape = iota
 	// Random rows have Text.
 	Random
+	// Ordered is pairs of a key and a value, in the order of their keys.
+	Ordered
+	// Partitioned is pairs in any order.
+	Partitioned
 )
 
 // KeySize is the length of every partition key.
@@ -51,8 +58,10 @@ type Row struct {
 
 // DB is an open database with one table.
 type DB interface {
-	// NewSession returns a handle for one goroutine.
+	// NewSession returns one goroutine's handle to a Series or Random table.
 	NewSession() Session
+	// NewKVSession returns one goroutine's handle to an Ordered or Partitioned table.
+	NewKVSession() KVSession
 	// Settle flushes the memtables and waits until compaction is quiet.
 	Settle() error
 	Stats() Stats
@@ -80,4 +89,22 @@ type Session interface {
 	Oldest(partition []byte, limit int, visit func(*Row)) error
 	// Scan visits every row, in any order.
 	Scan(visit func(*Row)) error
+}
+
+// A Pair is a key and its value, lent for the length of one call.
+type Pair struct{ Key, Value []byte }
+
+// A KVSession is like a [Session], for pairs.
+type KVSession interface {
+	// Put commits pairs as one atomic batch.
+	Put(pairs []Pair) error
+	Delete(key []byte) error
+	// Get visits a key's value, if it exists.
+	Get(key []byte, visit func(value []byte)) error
+	// Contains looks for a key that is expected to be absent.
+	Contains(key []byte) (bool, error)
+	// Seek visits an Ordered table's pairs from a key on, or from the start if that is nil.
+	Seek(from []byte, limit int, visit func(key, value []byte)) error
+	// Scan visits every pair, in any order.
+	Scan(visit func(key, value []byte)) error
 }

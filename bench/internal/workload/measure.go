@@ -42,7 +42,7 @@ func (m *meter) report(b *testing.B) {
 }
 
 // repeat runs rounds of work, of so many ops each, for the benchmark's duration.
-func (t *trial) repeat(ops int, work func() error) {
+func (t *turn) repeat(ops int, work func() error) {
 	var m meter
 	for t.Loop() {
 		t.check(m.run(ops, work))

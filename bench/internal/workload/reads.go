@@ -11,20 +11,25 @@ func (s Suite) PointHit(b *testing.B) {
 	s.each(b, Random, func(t *trial) { t.pointHits(t.warm(t.open(t.load()))) })
 }
 
-// PointHitCold is PointHit with an 8 MiB cache, at two sizes of block. The
-// files are still in the system's cache.
+// PointHitCold is PointHit with an 8 MiB cache, at two sizes of block and at
+// each engine's own. The files are still in the system's cache.
 func (s Suite) PointHitCold(b *testing.B) {
 	for _, kib := range []int{4, 64} {
 		b.Run(fmt.Sprintf("block=%dK", kib), func(b *testing.B) {
 			s.each(b, Random, func(t *trial) {
 				t.config.BlockSize = kib << 10
-				t.config.CacheSize = smallCache
-				db := t.open(t.load())
-				t.check(t.data.spotCheck(db, t.data.rows))
-				t.pointHits(db)
+				t.coldHits()
 			})
 		})
 	}
+	b.Run("block=default", func(b *testing.B) { s.each(b, Random, (*trial).coldHits) })
+}
+
+func (t *trial) coldHits() {
+	t.config.CacheSize = smallCache
+	db := t.open(t.load())
+	t.check(t.data.spotCheck(db, t.data.rows))
+	t.pointHits(db)
 }
 
 // PointHitParallel is PointHit from one goroutine per core. The ratio of their times is the speed-up.

@@ -1,14 +1,9 @@
 package workload
 
 import (
-	"errors"
-	"flag"
 	"fmt"
-	"os"
 	"testing"
 )
-
-var rowsFlag = flag.Int("rows", 2_000_000, "rows in each data set")
 
 const (
 	batchRows  = 100
@@ -19,82 +14,66 @@ const (
 // sub-benchmark per engine, in which an op is one row written or one read.
 type Suite []Engine
 
-// loaded holds the directories of the databases that read benchmarks share.
-var loaded = map[loadedKey]string{}
-
-type loadedKey struct {
-	engine    string
-	shape     Shape
-	blockSize int
-}
-
-// Main runs a test binary's benchmarks and removes the databases they shared.
-// Call it from TestMain.
-func Main(m *testing.M) {
-	m.Run()
-	for _, dir := range loaded {
-		_ = os.RemoveAll(dir)
-	}
-}
-
-// A trial is one engine's turn at one benchmark.
-type trial struct {
+// A turn is one engine's run of one benchmark.
+type turn struct {
 	*testing.B
 	engine Engine
-	data   dataset
-	config Config
+	config Config // with no directory
 }
 
-func (s Suite) each(b *testing.B, shape Shape, run func(*trial)) {
-	if *rowsFlag < sliceRows {
-		b.Fatalf("-rows must be at least %d", sliceRows)
-	}
+func (s Suite) takeTurns(b *testing.B, run func(turn)) {
 	for _, engine := range s {
-		b.Run("engine="+engine.Name, func(b *testing.B) {
-			data := newDataset(shape, *rowsFlag)
-			// The cache holds the whole table, and memtables if they are charged to it.
-			cache := int64(data.rows)*int64(data.rowSize())*2 + 4*MemtableSize
-			run(&trial{b, engine, data, Config{Shape: shape, BlockSize: engine.BlockSize, CacheSize: cache}})
-		})
+		b.Run("engine="+engine.Name, func(b *testing.B) { run(turn{b, engine, Config{BlockSize: engine.BlockSize}}) })
 	}
 }
 
-func (t *trial) check(err error) {
+func (t *turn) check(err error) {
 	if err != nil {
 		t.Helper()
 		t.Fatal(err)
 	}
 }
 
-// open opens the database in dir until the trial ends.
-func (t *trial) open(dir string) DB {
-	t.config.Dir = dir
-	db, err := t.engine.Open(t.config)
+// open opens the database in dir until the turn ends.
+func (t *turn) open(dir string) DB { return t.openUntilEndOf(t.B, dir) }
+
+func (t *turn) openUntilEndOf(b *testing.B, dir string) DB {
+	config := t.config
+	config.Dir = dir
+	db, err := t.engine.Open(config)
 	t.check(err)
-	t.Cleanup(func() { t.check(db.Close()) })
+	b.Cleanup(func() {
+		if err := db.Close(); err != nil {
+			b.Error(err)
+		}
+	})
 	return db
 }
 
-// load returns the directory of a closed database that holds the data set, as
-// ingest left it. Only the first trial to need one pays for it.
-func (t *trial) load() string {
-	key := loadedKey{t.engine.Name, t.config.Shape, t.config.BlockSize}
-	if loaded[key] == "" {
-		dir, err := os.MkdirTemp("", "ebb-bench-")
-		t.check(err)
-		config := t.config
-		config.Dir = dir
-		config.CacheSize = smallCache
-		db, err := t.engine.Open(config)
-		if err == nil {
-			err = errors.Join(t.data.ingest(db, batchRows), db.Close())
-		}
-		if err != nil {
-			t.Fatal(errors.Join(err, os.RemoveAll(dir)))
-		}
-		loaded[key] = dir
+// A trial is a turn with the Series or the Random data.
+type trial struct {
+	turn
+	data dataset
+}
+
+func (s Suite) each(b *testing.B, shape Shape, run func(*trial)) {
+	if *rowsFlag < sliceRows {
+		b.Fatalf("-rows must be at least %d", sliceRows)
 	}
-	return loaded[key]
+	data := newDataset(shape, *rowsFlag)
+	s.takeTurns(b, func(t turn) {
+		t.config.Shape = shape
+		// The cache holds the whole table, and memtables if they are charged to it.
+		t.config.CacheSize = int64(data.rows)*int64(data.rowSize())*2 + 4*MemtableSize
+		run(&trial{t, data})
+	})
+}
+
+// load returns the directory of a closed database that holds the data set, as ingest left it.
+func (t *trial) load() string {
+	loader := t.turn
+	loader.config.CacheSize = smallCache
+	return loader.filled(t.data.job(batchRows))
 }
 
 // A reader makes point reads and checks them.

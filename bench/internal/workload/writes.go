@@ -1,10 +1,6 @@
 package workload
 
-import (
-	"errors"
-	"os"
-	"testing"
-)
+import "testing"
 
 // SeriesIngest writes the series in batches of 100, with no fsync per commit,
 // and is timed through a final flush until compaction is quiet.
@@ -27,37 +23,19 @@ func (s Suite) Durable64(b *testing.B) { s.durable(b, 64) }
 
 func (s Suite) ingest(b *testing.B, shape Shape, batch int) {
 	s.each(b, shape, func(t *trial) {
-		var m meter
-		var stats Stats
-		var used footprint
 		t.config.CacheSize = smallCache
-		for t.Loop() {
-			t.config.Dir = t.TempDir()
-			usedSoFar := watchFootprint()
-			db, err := t.engine.Open(t.config)
-			t.check(err)
-			err = m.run(t.data.rows, func() error { return t.data.ingest(db, batch) })
-			if err == nil {
-				// A later round may reuse memory that the first left with malloc.
-				peak := used.peak
-				stats = db.Stats()
-				used = usedSoFar()
-				used.peak = max(used.peak, peak)
-				err = t.data.spotCheck(db, t.data.rows)
-			}
-			t.check(errors.Join(err, db.Close(), os.RemoveAll(t.config.Dir)))
-		}
-		m.report(t.B)
-		rows := float64(t.data.rows)
-		t.ReportMetric(float64(stats.TableBytes)/rows, "table-B/row")
-		t.ReportMetric(float64(stats.Compactions), "compactions")
-		if used.written > 0 { // It counts the log too, and is reported per byte of keys and columns.
-			t.ReportMetric(float64(used.written)/rows/float64(t.data.rowSize()), "written/stored")
-		}
-		if used.peak > 0 {
-			t.ReportMetric(float64(used.peak)/(1<<20), "peak-MiB")
-		}
+		t.timeFill(t.data.job(batch))
 	})
+}
+
+// job writes the data set, so many rows to a commit.
+func (d dataset) job(batch int) fillJob {
+	return fillJob{
+		contents: contents{data: d, batch: batch},
+		writes:   d.rows, rows: d.rows, rowSize: d.rowSize(),
+		write:  func(db DB) error { return d.ingest(db, batch) },
+		verify: func(db DB) error { return d.spotCheck(db, d.rows) },
+	}
 }
 
 func (d dataset) ingest(db DB, batch int) error {
@@ -72,7 +50,7 @@ func (d dataset) ingest(db DB, batch int) error {
 			return err
 		}
 	}
-	return db.Settle()
+	return nil
 }
 
 func (s Suite) durable(b *testing.B, writers int) {
