@@ -144,6 +144,7 @@ func (t *Tree) Truncate(frozen []*Memtable) error {
 		return nil
 	}, func(v *Version) {
 		v.Memtables = slices.Clone(v.Memtables[len(frozen):])
+		v.Truncations++
 		t.flagRetired(everything)
 	})
 }

@@ -95,7 +95,10 @@ func (t *Tree) LockFlush(ctx context.Context) (unlock func(), err error) {
 func (t *Tree) replace(change func(*Version)) {
 	t.mu.Lock()
 	old := t.current.Load()
-	v := &Version{Table: old.Table, Memtables: old.Memtables, Files: old.Files, FileSet: old.FileSet, hides: old.hides}
+	v := &Version{
+		Table: old.Table, Memtables: old.Memtables, Files: old.Files,
+		FileSet: old.FileSet, Truncations: old.Truncations, hides: old.hides,
+	}
 	change(v)
 	t.install(v)
 	t.mu.Unlock()

@@ -21,6 +21,8 @@ type Version struct {
 	Files     []*File     // by ascending id
 	// FileSet changes whenever Files does, and is never reused within a database.
 	FileSet uint64
+	// Truncations counts the truncates since the database was opened.
+	Truncations uint64
 
 	tree  *Tree           // nil if it was narrowed
 	holds []*File         // on which it has a reference; guarded by the tree's lock
