@@ -83,6 +83,7 @@ func (q *Query) open(ctx context.Context) (*cursor, error) {
 		return nil, err
 	}
 	s.RowCache = q.table.db.rowCache
+	s.DeadRuns = q.table.db.pipeline.DeadRuns
 	c := cursors.Get().(*cursor)
 	if err := c.prepare(q, s); err != nil {
 		s.Version.Release()

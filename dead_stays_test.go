@@ -209,14 +209,14 @@ func TestLimitReadsPastManyDeadRows(t *testing.T) {
 				}
 				return tb.metrics().TombstonesRead - before
 			}
-			if n := tombstonesRead(); n < int64(dead) {
-				t.Fatalf("the read counted %d tombstones of %d", n, dead)
-			}
-
 			ctx, cancel := context.WithCancel(r.Context())
 			defer cancel()
 			_, err := query.First(&fadingContext{Context: ctx, cancel: cancel}, new(ebb.Row))
 			r.refuses(err, context.Canceled)
+
+			if n := tombstonesRead(); n < int64(dead) {
+				t.Fatalf("the read counted %d tombstones of %d", n, dead)
+			}
 
 			tb.purge()
 			if n := tombstonesRead(); n != 0 {

@@ -14,6 +14,7 @@ import (
 	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/internal/policy/advisor"
 	"github.com/ebbdb/ebb/internal/state/dbdir"
+	"github.com/ebbdb/ebb/internal/state/deadrun"
 	"github.com/ebbdb/ebb/internal/state/feed"
 	"github.com/ebbdb/ebb/internal/state/manifest"
 	"github.com/ebbdb/ebb/internal/state/reserve"
@@ -89,7 +90,7 @@ func (db *DB) open(ctx context.Context) error {
 	}
 	db.pipeline = commit.New(commit.Config{
 		Registry: db.registry, Feeds: feeds, Clock: db.clock, MemoryBudget: o.memtableBudget, LogLimit: o.logLimit,
-		Timestamp: m.Timestamp, Wake: db.scheduler.Wake, Disk: db.scheduler,
+		Timestamp: m.Timestamp, Wake: db.scheduler.Wake, Disk: db.scheduler, DeadRuns: new(deadrun.Map),
 	})
 	next, err := db.replay(ctx, m)
 	if err != nil || o.readOnly {

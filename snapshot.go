@@ -83,10 +83,7 @@ func (s *Snapshot) Close() {
 // pin returns a table as s has it, or as it is now if s is nil. The caller releases the version.
 func (s *Snapshot) pin(t *Table) (read.Snapshot, error) {
 	if s == nil {
-		// In this order, the sources have all that was committed before the call, and nothing has
-		// been dropped from them that is alive at the time.
-		v, err := t.tree.Pin()
-		return read.Snapshot{Tree: t.tree, Version: v, Seq: t.db.pipeline.Visible(), Now: t.db.clock.Now()}, err
+		return t.pin()
 	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
@@ -99,6 +96,22 @@ func (s *Snapshot) pin(t *Table) (read.Snapshot, error) {
 	}
 	v.Retain()
 	return read.Snapshot{Tree: t.tree, Version: v, Seq: s.seq, Now: s.now}, nil
+}
+
+// pin returns the table as it is now. In this order, nothing has been dropped from the sources that
+// is alive at the time.
+func (t *Table) pin() (read.Snapshot, error) {
+	for {
+		v, err := t.tree.Pin()
+		if err != nil {
+			return read.Snapshot{}, err
+		}
+		// A later version could have a memtable with some of the commits up to seq.
+		if seq := t.db.pipeline.Visible(); t.tree.Current() == v {
+			return read.Snapshot{Tree: t.tree, Version: v, Seq: seq, Now: t.db.clock.Now()}, nil
+		}
+		v.Release()
+	}
 }
 
 func (s *Snapshot) see(timestamp int64) {

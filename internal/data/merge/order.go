@@ -9,6 +9,7 @@ import (
 type orderCheck struct {
 	last    []byte
 	started bool
+	single  row.BlockRow
 }
 
 // checked returns r, which is about to leave the merge.
@@ -17,6 +18,16 @@ func (m *Rows) checked(r *row.Row) *row.Row {
 		m.checkOrder(r)
 	}
 	return r
+}
+
+// checkedBlock returns b, which may be nil and is about to leave the merge.
+func (m *Rows) checkedBlock(b *row.Block) *row.Block {
+	if invariants.Enabled && b != nil {
+		for i := range b.Len {
+			m.checkOrder(m.order.single.Load(b, i))
+		}
+	}
+	return b
 }
 
 func (m *Rows) checkOrder(r *row.Row) {

@@ -1,29 +1,38 @@
 package merge
 
 import (
+	"math"
+
 	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/row"
 )
 
 // Partitions merges whole sources, and is one itself. Add the sources before the first call.
 type Partitions struct {
-	heap    []waiting    // the least first
-	current []row.Source // those that have the current partition, or are yet to start
+	sources []bounded
+	heap    []waiting // the least first
+	current []int32   // the sources that have the current partition
 	merged  row.Partition
 	head    Versions
 	rows    Rows
 	err     error
 }
 
+type bounded struct {
+	row.Source
+	newest int64 // it has no greater timestamp
+}
+
 type waiting struct {
-	source    row.Source
+	source    int32
 	token     int64
 	partition *row.Partition // nil until the source is started
 }
 
 // Reset forgets all sources, and keeps the storage.
 func (m *Partitions) Reset() {
-	m.heap, m.current, m.err = m.heap[:0], m.current[:0], nil
+	m.sources, m.heap, m.current = m.sources[:0], m.heap[:0], m.current[:0]
+	m.err = nil
 	m.rows.Reset(row.Slice{})
 }
 
@@ -32,8 +41,12 @@ func (m *Partitions) SwitchOff(off shortcut.Set) { m.rows.SwitchOff(off) }
 
 // Add adds a source that has no token below first. It is not touched until the merge gets there.
 func (m *Partitions) Add(source row.Source, first int64) {
-	m.push(waiting{source: source, token: first})
+	m.push(waiting{source: int32(len(m.sources)), token: first})
+	m.sources = append(m.sources, bounded{source, math.MaxInt64})
 }
+
+// Newest is [Rows.Newest] for all partitions.
+func (m *Partitions) Newest(timestamp int64) { m.sources[len(m.sources)-1].newest = timestamp }
 
 // NextPartition implements row.Source.
 func (m *Partitions) NextPartition() *row.Partition {
@@ -65,9 +78,13 @@ func (m *Partitions) Seek(s row.Slice) {
 	m.rows.Reset(s)
 	m.rows.Delete(m.merged.Deletion())
 	for _, source := range m.current {
-		m.rows.Add(source)
+		m.rows.Add(m.sources[source].Source)
+		m.rows.Newest(m.sources[source].newest)
 	}
 }
+
+// Skip is [Rows.Skip] in the current partition.
+func (m *Partitions) Skip(key []byte) { m.rows.Skip(key) }
 
 // Next implements row.Rows, except that it stops at the end of the slice.
 func (m *Partitions) Next() *row.Row { return m.rows.Next() }
@@ -86,9 +103,10 @@ func (m *Partitions) Err() error {
 	return m.rows.Err()
 }
 
-func (m *Partitions) advance(source row.Source) {
+func (m *Partitions) advance(i int32) {
+	source := m.sources[i].Source
 	if p := source.NextPartition(); p != nil {
-		m.push(waiting{source: source, token: p.Token, partition: p})
+		m.push(waiting{source: i, token: p.Token, partition: p})
 	} else if err := source.Err(); err != nil {
 		m.err = err
 	}

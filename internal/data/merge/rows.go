@@ -4,6 +4,7 @@ package merge
 
 import (
 	"bytes"
+	"math"
 	"slices"
 
 	"github.com/ebbdb/ebb/internal/base/shortcut"
@@ -15,39 +16,37 @@ import (
 type Rows struct {
 	slice    row.Slice
 	deletion row.Stamp // of the partition
+	direction
 
 	inputs []input
-	queue  []int32 // the inputs that wait, the next one last
-	taken  []int32 // the inputs of the row last returned, not yet advanced
+	queue  []queued // the inputs that wait, the next one last
+	taken  []int32  // the inputs of the row last returned, not yet advanced
+	turns  int      // how often the lead has changed among them
 
-	open     row.Stamp // the strongest range deletion that the waiting inputs have open
-	reopen   bool      // open is out of date
-	ranged   bool      // some input has shown a range deletion
+	deletions
 	versions Versions
+	weaver   *weaver // nil until blocks are first merged
+	skipped  []byte  // a copy of the key that Skip was given
 	err      error
 
 	off   shortcut.Set
 	order orderCheck
 }
 
-type input struct {
-	rows  row.Rows
-	row   *row.Row  // nil until it is opened
-	key   []byte    // the row's, or until then the first that the source can have
-	open  row.Stamp // its range deletion on the way to row
-	skips bool      // it is to be opened at key
+type queued struct {
+	rank  uint64
+	input int32
 }
 
 // Reset starts a merge of the slice s of a partition.
 func (m *Rows) Reset(s row.Slice) {
 	m.slice, m.deletion = s, row.Stamp{}
 	m.inputs, m.queue, m.taken = m.inputs[:0], m.queue[:0], m.taken[:0]
-	m.open = row.Stamp{}
-	m.reopen = false
+	m.turns = 0
 	m.err = nil
-	// The path for range deletions is the general one, and takes no shortcut.
-	m.ranged = m.off.Has(shortcut.PassThrough)
 	m.order.started = false
+	m.resetDeletions()
+	m.direction = directionOf(s.Reverse, m.off)
 }
 
 // SwitchOff sets the shortcuts that merges do without, from the next Reset on.
@@ -59,42 +58,46 @@ func (m *Rows) Delete(deletion row.Stamp) { m.deletion = deletion }
 // Add adds a source.
 func (m *Rows) Add(rows row.Rows) {
 	rows.Seek(m.slice)
-	m.taken = append(m.taken, int32(len(m.inputs)))
-	m.inputs = append(m.inputs, input{rows: rows})
+	m.taken = append(m.taken, m.add(rows))
 }
 
 // AddLazy adds a source that has no key before first, in the direction of the merge.
 // It is not touched unless the merge gets that far.
 func (m *Rows) AddLazy(rows row.Rows, first []byte) {
-	m.inputs = append(m.inputs, input{rows: rows, key: first})
-	m.enqueue(int32(len(m.inputs) - 1))
+	i := m.add(rows)
+	m.inputs[i].key = first
+	m.inputs[i].lazy = true
+	m.enqueue(i)
 }
 
 // AddFrom is AddLazy for a forward merge that is to skip the source's keys before first.
 func (m *Rows) AddFrom(rows row.Rows, first []byte) {
 	m.AddLazy(rows, first)
-	m.inputs[len(m.inputs)-1].skips = bytes.Compare(first, m.slice.Start) > 0
+	m.inputs[len(m.inputs)-1].skips = true
+}
+
+// add makes an input of a source, and keeps the storage of the one that last had its place.
+func (m *Rows) add(rows row.Rows) int32 {
+	i := len(m.inputs)
+	m.inputs = slices.Grow(m.inputs, 1)[:i+1]
+	in := &m.inputs[i]
+	in.rows = rows
+	in.block = nil
+	in.open = row.Stamp{}
+	in.newest = math.MaxInt64
+	in.lazy, in.skips = false, false
+	return int32(i)
 }
 
 // Err returns the failure that stopped the merge, if any.
 func (m *Rows) Err() error { return m.err }
 
-// Open returns the strongest range deletion in force where the merge stopped.
-func (m *Rows) Open() row.Stamp {
-	var open row.Stamp
-	for i := range m.inputs {
-		open = row.Max(open, m.inputs[i].open)
-	}
-	return open
-}
-
 // Next returns the next row of the slice, or nil. The caller may change the row, which may be
 // empty and is valid until the next call.
 func (m *Rows) Next() *row.Row {
-	if len(m.taken) == 1 && !m.ranged {
+	if len(m.taken) == 1 && m.ranged == 0 && !m.inputs[m.taken[0]].hiddenBy(m.deletion) {
 		// A run of rows from one source passes through untouched.
-		in := &m.inputs[m.taken[0]]
-		r := in.rows.Next()
+		r := m.inputs[m.taken[0]].next()
 		if r != nil && r.Before.Kind|r.After.Kind == row.None && m.leads(r.Key) && m.within(r.Key) {
 			if m.deletion.Kind != row.None {
 				r.Cover(m.deletion)
@@ -104,7 +107,7 @@ func (m *Rows) Next() *row.Row {
 		m.place(m.taken[0], r)
 	} else {
 		for _, i := range m.taken {
-			m.place(i, m.inputs[i].rows.Next())
+			m.place(i, m.inputs[i].next())
 		}
 	}
 	m.taken = m.taken[:0]
@@ -114,30 +117,44 @@ func (m *Rows) Next() *row.Row {
 	return m.checked(m.take())
 }
 
-// NextBlock returns the next rows at once if they are a block of one source that nothing else
-// touches, and otherwise nil. It sets the slice and the rival of span.
-func (m *Rows) NextBlock(span *row.Span) *row.Block {
-	if len(m.taken) != 1 || m.ranged || m.deletion.Kind != row.None {
-		return nil
+// Skip moves the start of the slice, or in reverse its end, to a key past the last row returned.
+func (m *Rows) Skip(key []byte) {
+	m.skipped = append(m.skipped[:0], key...)
+	m.slice = m.slice.From(m.skipped)
+	m.taken = append(m.taken, m.buried...)
+	m.buried = m.buried[:0]
+	m.queue = slices.DeleteFunc(m.queue, func(q queued) bool {
+		in := &m.inputs[q.input]
+		behind := !in.lazy && (bytes.Compare(in.key, key) < 0) != m.slice.Reverse
+		if behind {
+			m.taken = append(m.taken, q.input)
+		}
+		return behind
+	})
+	for _, i := range m.taken {
+		m.seek(i, m.slice)
 	}
-	span.Slice, span.Rivalled = m.slice, len(m.queue) > 0
-	if span.Rivalled {
-		span.Rival = m.front().key
-	}
-	return m.inputs[m.taken[0]].rows.NextBlock(span)
+	m.taken = m.taken[:0]
 }
 
-// compare orders keys in the direction of the merge.
-func (m *Rows) compare(a, b []byte) int {
-	if m.slice.Reverse {
-		a, b = b, a
-	}
-	return bytes.Compare(a, b)
+// seek queues input i at its first row of s.
+func (m *Rows) seek(i int32, s row.Slice) {
+	in := &m.inputs[i]
+	in.lazy = false
+	in.block = nil
+	in.rows.Seek(s)
+	m.place(i, in.rows.Next())
 }
 
 // leads reports whether key comes before that of every waiting input.
 func (m *Rows) leads(key []byte) bool {
-	return len(m.queue) == 0 || m.compare(key, m.front().key) < 0
+	if len(m.queue) == 0 {
+		return true
+	}
+	if rank, front := m.rank(key), m.queue[len(m.queue)-1].rank; rank != front {
+		return rank < front
+	}
+	return m.compare(key, m.front().key) < 0
 }
 
 func (m *Rows) within(key []byte) bool {
@@ -149,10 +166,10 @@ func (m *Rows) within(key []byte) bool {
 	return len(key) > 0 && len(end) > 0 && key[0] < end[0] || bytes.Compare(key, end) < 0
 }
 
-func (m *Rows) front() *input { return &m.inputs[m.queue[len(m.queue)-1]] }
+func (m *Rows) front() *input { return &m.inputs[m.queue[len(m.queue)-1].input] }
 
 func (m *Rows) pop() int32 {
-	i := m.queue[len(m.queue)-1]
+	i := m.queue[len(m.queue)-1].input
 	m.queue = m.queue[:len(m.queue)-1]
 	return i
 }
@@ -160,86 +177,91 @@ func (m *Rows) pop() int32 {
 // place queues input i at its new row, or retires it if r is nil.
 func (m *Rows) place(i int32, r *row.Row) {
 	in := &m.inputs[i]
-	var open row.Stamp
 	if r == nil {
 		if err := in.rows.Err(); err != nil {
 			m.err = err
 		}
-	} else {
-		open = r.Before
-		if m.slice.Reverse {
-			open = r.After
-		}
-		m.ranged = m.ranged || r.Before.Kind|r.After.Kind != row.None
-		in.row, in.key = r, r.Key
-		m.enqueue(i)
+		m.setOpen(in, row.Stamp{})
+		return
 	}
-	if open != in.open {
-		in.open, m.reopen = open, true
+	in.row, in.key = r, r.Key
+	m.enqueue(i)
+	if m.slice.Reverse {
+		m.setOpen(in, r.After)
+	} else {
+		m.setOpen(in, r.Before)
 	}
 }
 
 // enqueue puts input i in its place: ahead of others with its key only if it is not yet open.
 func (m *Rows) enqueue(i int32) {
 	in := &m.inputs[i]
+	rank := m.rank(in.key)
+	queue := append(m.queue, queued{})
 	lo, hi := 0, len(m.queue)
 	for lo < hi {
 		mid := (lo + hi) / 2
-		if order := m.compare(in.key, m.inputs[m.queue[mid]].key); order < 0 || order == 0 && in.row == nil {
+		ahead := rank < queue[mid].rank
+		if rank == queue[mid].rank {
+			order := m.compare(in.key, m.inputs[queue[mid].input].key)
+			ahead = order < 0 || order == 0 && in.lazy
+		}
+		if ahead {
 			lo = mid + 1
 		} else {
 			hi = mid
 		}
 	}
-	m.queue = slices.Insert(m.queue, lo, i)
+	for j := len(queue) - 1; j > lo; j-- {
+		queue[j] = queue[j-1]
+	}
+	queue[lo] = queued{rank, i}
+	m.queue = queue
 }
 
 // openFront opens lazy inputs until the front one has a row, and reports whether it is in the slice.
 func (m *Rows) openFront() bool {
 	for m.err == nil && len(m.queue) > 0 && m.within(m.front().key) {
+		if (m.ranged > 0 || m.deletion.Kind != row.None) && m.buryFront() {
+			continue
+		}
 		in := m.front()
-		if in.row != nil {
-			return true
+		if !in.lazy {
+			if len(m.buried) > 0 {
+				m.unearth()
+			}
+			return m.err == nil
 		}
 		s := m.slice
-		if in.skips {
+		if in.skips && bytes.Compare(in.key, s.Start) > 0 {
 			s.Start = in.key
 		}
-		in.rows.Seek(s)
-		m.place(m.pop(), in.rows.Next())
+		m.seek(m.pop(), s)
 	}
 	return false
 }
 
 // take reconciles the inputs that stand at the front key.
 func (m *Rows) take() *row.Row {
-	m.versions.Reset()
-	for key := m.front().key; len(m.taken) == 0 || len(m.queue) > 0 && bytes.Equal(m.front().key, key); {
-		m.versions.Add(m.front().row)
+	m.turns++
+	first, rank := m.front(), m.queue[len(m.queue)-1].rank
+	r := first.current()
+	m.taken = append(m.taken, m.pop())
+	for len(m.queue) > 0 && m.queue[len(m.queue)-1].rank == rank && bytes.Equal(m.front().key, first.key) {
+		if len(m.taken) == 1 {
+			m.versions.Reset()
+			m.versions.Add(r)
+		}
+		m.versions.Add(m.front().current())
 		m.taken = append(m.taken, m.pop())
+		r = m.versions.Row()
 	}
-	r := m.versions.Row()
-	if m.ranged {
-		open := m.stillOpen(r)
+	if m.ranged > 0 {
+		open := m.stillOpen()
 		r.Before, r.After = row.Max(r.Before, open), row.Max(r.After, open)
 	}
-	if m.ranged || m.deletion.Kind != row.None {
+	if r.Before.Kind|r.After.Kind|m.deletion.Kind != row.None {
 		r.Cover(m.deletion)
 	}
 	return r
-}
-
-// stillOpen returns the strongest range deletion of the inputs that have nothing at r's key.
-func (m *Rows) stillOpen(r *row.Row) row.Stamp {
-	// Where no taken input starts or ends a range, counting theirs too changes nothing.
-	edge := r.Before != r.After || len(m.taken) > 1
-	if m.reopen || edge || m.off.Has(shortcut.PassThrough) {
-		m.open = row.Stamp{}
-		for _, i := range m.queue {
-			m.open = row.Max(m.open, m.inputs[i].open)
-		}
-		// The taken inputs are missing from it, and will be queued again.
-		m.reopen = slices.ContainsFunc(m.taken, func(i int32) bool { return m.inputs[i].open.Kind != row.None })
-	}
-	return m.open
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// A Block has from MinBlock to MaxBlock rows.
+// A source's Block has from MinBlock to MaxBlock rows. One that is merged from several may have fewer.
 const (
 	MinBlock = 4
 	MaxBlock = 128

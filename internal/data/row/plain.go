@@ -26,6 +26,9 @@ func AppendPlainHeader(dst []byte, column uint32) []byte {
 // IsPlain reports whether a well-formed encoded row has only the base stamp. Its cells may have paths.
 func IsPlain(encoded []byte) bool { return encoded[0]&^hasMarker == usesLive }
 
+// MayLive reports whether a well-formed encoded row may have a marker or a value.
+func MayLive(encoded []byte) bool { return encoded[0]&(usesLive|usesExplicit) != 0 }
+
 // Gather sets b.Marker and b.Columns from the longest run of well-formed encoded rows that are
 // plain and have the columns of the first, and returns its length. It changes rows.
 func (b *Block) Gather(rows [][]byte) int {

@@ -44,6 +44,24 @@ type Slice struct {
 	Reverse    bool
 }
 
+// From returns s with another start, or in reverse another end.
+func (s Slice) From(key []byte) Slice {
+	if s.Reverse {
+		s.End = key
+	} else {
+		s.Start = key
+	}
+	return s
+}
+
+// Origin returns the start of s, or in reverse its end.
+func (s *Slice) Origin() []byte {
+	if s.Reverse {
+		return s.End
+	}
+	return s.Start
+}
+
 // Everything is the slice of all rows. Its End lies beyond Past, where an open range deletion ends.
 var Everything = Slice{End: []byte{Past, Past}}
 

@@ -14,6 +14,7 @@ import (
 	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/internal/data/batch"
 	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/state/deadrun"
 	"github.com/ebbdb/ebb/internal/state/feed"
 	"github.com/ebbdb/ebb/internal/state/tree"
 	"github.com/ebbdb/ebb/internal/store/commitlog"
@@ -27,6 +28,7 @@ const writeUnit = 1024
 type Config struct {
 	Registry     *tree.Registry
 	Feeds        *feed.Set
+	DeadRuns     *deadrun.Map
 	Clock        *clock.Clock
 	MemoryBudget int64
 	LogLimit     int64
@@ -206,6 +208,7 @@ type write struct {
 // apply adds b to the memtables of the tables that exist and are not skipped, and publishes it.
 func (p *Pipeline) apply(b *batch.Batch, w write, skip func(table uint32) bool) {
 	seq := p.visible.Load() + 1
+	watched := p.DeadRuns.Begin(seq)
 	var m batch.Mutation
 	r := b.Reader()
 	for more := r.Next(&m); more; {
@@ -217,6 +220,9 @@ func (p *Pipeline) apply(b *batch.Batch, w write, skip func(table uint32) bool) 
 		active := t.Active()
 		for ; more && m.Table == t.ID; more = r.Next(&m) {
 			active.Apply(&m, seq)
+			if watched {
+				p.DeadRuns.Cut(&m)
+			}
 			size := len(m.Partition.Bytes) + len(m.Clustering) + len(m.Body)
 			t.Written.Mutations++
 			t.Written.Bytes += int64(size)

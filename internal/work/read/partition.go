@@ -2,6 +2,7 @@ package read
 
 import (
 	"bytes"
+	"math"
 
 	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/row"
@@ -73,6 +74,7 @@ func (r *Reader) aim(f *tree.File, slice *row.Slice) (*sstable.Iterator, *sstabl
 
 // findPartition starts reading the query's one partition.
 func (r *Reader) findPartition() bool {
+	r.skipDeadStart(r.query.Key, &r.query.FirstSlice)
 	r.heads.Reset()
 	cached := r.useRowCache()
 	if cached != nil && cached.answers(&r.query.FirstSlice) {
@@ -142,7 +144,17 @@ func (r *Reader) addFiles(slice *row.Slice, from []byte) {
 		} else {
 			r.rows.AddLazy(it, first)
 		}
+		r.rows.Newest(r.bound(f.Stats.MaxTimestamp))
 	}
+}
+
+// bound returns what a merge is to take for the greatest timestamp of a source, below which it
+// skips the source's rows where a deletion is in force.
+func (r *Reader) bound(newest int64) int64 {
+	if r.seesAll() {
+		return math.MaxInt64
+	}
+	return newest
 }
 
 // startOf returns a key that no row comes before, in the direction of a slice.

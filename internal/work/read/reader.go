@@ -12,6 +12,7 @@ import (
 	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/merge"
 	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/internal/state/deadrun"
 	"github.com/ebbdb/ebb/internal/state/tree"
 )
 
@@ -28,7 +29,8 @@ type Snapshot struct {
 	Version  *tree.Version
 	Seq      uint64
 	Now      int64
-	RowCache *RowCache // may be nil
+	RowCache *RowCache    // may be nil
+	DeadRuns *deadrun.Map // may be nil
 }
 
 // Query says what to read.
@@ -84,6 +86,7 @@ type Reader struct {
 	versions   merge.Versions
 	rows       merge.Rows
 	partitions merge.Partitions
+	dead       deadRows
 
 	started, inside bool // a partition has been entered; one is being read
 	left            int  // rows until the limit
@@ -111,12 +114,18 @@ func Open(ctx context.Context, s Snapshot, q *Query) *Reader {
 	r.query.MaxRowBytes = cmp.Or(q.MaxRowBytes, defaultMaxRowBytes)
 	r.query.Blocks = q.Blocks && !q.Point && !q.Raw && !q.Track && r.query.MaxRowBytes > 2*blockRowOverhead
 	r.switchOff(s.Tree.Off)
+	if q.Point || r.seesAll() || r.off.Has(shortcut.DeadRuns) {
+		r.DeadRuns = nil
+	}
 	r.span.Now = s.Now
 	r.span.MaxBytes = r.query.MaxRowBytes - blockRowOverhead
 	// A row with no marker may have only dropped columns to keep it alive.
 	r.span.NeedMarker = len(s.Version.Table.Dropped) > 0
 	return r
 }
+
+// seesAll reports whether the query needs the dead rows too.
+func (r *Reader) seesAll() bool { return r.query.Raw || r.query.Track }
 
 // Err returns the failure that ended the query, if any.
 func (r *Reader) Err() error { return r.err }
@@ -229,6 +238,7 @@ func (r *Reader) nextRow() bool {
 			r.Row = r.rows.Next()
 		}
 		if r.Row == nil && !r.endPartition() {
+			r.leaveDeadRows()
 			return false
 		}
 		alive := true
@@ -236,14 +246,17 @@ func (r *Reader) nextRow() bool {
 			r.Row, alive = r.admit(r.Row, &r.gathered.row)
 		}
 		if alive || r.query.Raw {
+			r.leaveDeadRows()
 			r.took(1)
 			return r.err == nil
 		}
+		r.passDeadRow(r.Row.Key)
 	}
 	return false
 }
 
 func (r *Reader) took(rows int) {
+	r.dead.atOrigin = false
 	r.Taken += rows
 	r.left -= rows
 }

@@ -10,7 +10,9 @@ func (r *Reader) scanPartition(first bool) bool {
 		r.err = r.partitions.Err()
 		return false
 	}
-	r.partitions.Seek(r.enter(*p, first && p.Compare(r.query.Key) == 0))
+	slice := r.enter(*p, first && p.Compare(r.query.Key) == 0)
+	r.skipDeadStart(p.Key, &slice)
+	r.partitions.Seek(slice)
 	return true
 }
 
@@ -35,6 +37,7 @@ func (r *Reader) startScan() bool {
 			it := r.sources.file(r.ctx, f, contents, r.caching())
 			it.SeekPartition(q.Key)
 			r.partitions.Add(it, f.FirstToken())
+			r.partitions.Newest(r.bound(f.Stats.MaxTimestamp))
 		}
 	}
 	return true
