@@ -7,6 +7,9 @@ package prefetch
 
 import "unsafe"
 
+// Range prefetches the size bytes at p, which may run past the object that p points into.
+func Range(p unsafe.Pointer, size int) { Around(p, 0, size) }
+
 // Object prefetches *p.
 func Object[T any](p *T) { Range(unsafe.Pointer(p), int(unsafe.Sizeof(*p))) }
 

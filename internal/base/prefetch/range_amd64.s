@@ -1,10 +1,11 @@
 #include "textflag.h"
 
-// func Range(p unsafe.Pointer, size int)
-TEXT ·Range(SB), NOSPLIT, $0-16
+// func Around(p unsafe.Pointer, before, size int)
+TEXT ·Around(SB), NOSPLIT, $0-24
 	MOVQ p+0(FP), AX
-	MOVQ size+8(FP), BX
+	MOVQ size+16(FP), BX
 	ADDQ AX, BX
+	SUBQ before+8(FP), AX
 	ANDQ $-64, AX
 
 line:

@@ -1,10 +1,12 @@
 #include "textflag.h"
 
-// func Range(p unsafe.Pointer, size int)
-TEXT ·Range(SB), NOSPLIT, $0-16
+// func Around(p unsafe.Pointer, before, size int)
+TEXT ·Around(SB), NOSPLIT, $0-24
 	MOVD p+0(FP), R0
-	MOVD size+8(FP), R1
+	MOVD before+8(FP), R2
+	MOVD size+16(FP), R1
 	ADD  R0, R1
+	SUB  R2, R0
 	AND  $-64, R0
 
 line:

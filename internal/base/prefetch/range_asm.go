@@ -4,7 +4,7 @@ package prefetch
 
 import "unsafe"
 
-// Range prefetches the size bytes at p, which may run past the object that p points into.
+// Around is Range, and also prefetches some bytes before p.
 //
 //go:noescape
-func Range(p unsafe.Pointer, size int)
+func Around(p unsafe.Pointer, before, size int)

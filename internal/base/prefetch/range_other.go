@@ -4,5 +4,5 @@ package prefetch
 
 import "unsafe"
 
-// Range does nothing on this processor.
-func Range(unsafe.Pointer, int) {}
+// Around does nothing on this processor.
+func Around(unsafe.Pointer, int, int) {}

@@ -87,10 +87,9 @@ func tail(object unsafe.Pointer, size uintptr, n uint32) []byte {
 	return unsafe.Slice((*byte)(object), size+uintptr(n))[size:]
 }
 
-// place allocates an object of the given size between some spare words and a copy of data.
-// The caller fills it in.
-func (a *arena) place(spare int, size uintptr, data []byte) (ref, unsafe.Pointer) {
-	r := a.alloc(spare*wordSize+int(size)+len(data)) + ref(spare)
+// place allocates an object of the given size, followed by a copy of data. The caller fills it in.
+func (a *arena) place(size uintptr, data []byte) (ref, unsafe.Pointer) {
+	r := a.alloc(int(size) + len(data))
 	object := a.at(r)
 	copy(tail(object, size, uint32(len(data))), data)
 	return r, object

@@ -14,13 +14,13 @@ import (
 
 // partition lies in the arena, followed by its key.
 type partition struct {
-	token       int64
-	first, last link   // of its rows
-	tower       link   // the upper levels of its skip list, once it has one
-	head        link   // the newest version of its deletion and static cells
-	ranged      uint32 // the ref of its first range deletion, or 0
-	keySize     uint16
-	rows        uint16 // up to flatRows
+	token    int64
+	root     link   // of its tree of rows, or its only row, or 0
+	head     link   // the newest version of its deletion and static cells
+	ranged   uint32 // the ref of its first range deletion, or 0
+	frontier frontier
+	heading  direction // which end the frontier is
+	keySize  uint16
 }
 
 func (p *partition) key() row.Key {
@@ -121,7 +121,7 @@ func (m *Memtable) find(key row.Key) ref {
 
 func (m *Memtable) addPartition(key row.Key) ref {
 	x := &m.index
-	r, at := m.arena.place(0, unsafe.Sizeof(partition{}), key.Bytes)
+	r, at := m.arena.place(unsafe.Sizeof(partition{}), key.Bytes)
 	p := (*partition)(at)
 	*p = partition{token: key.Token, keySize: uint16(len(key.Bytes))}
 	t := x.table.Load()

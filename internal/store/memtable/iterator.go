@@ -16,29 +16,29 @@ type Iterator struct {
 	warmed    int // how many of them are in the processor's cache
 	partition row.Partition
 	head      folder
-	list      listCursor
+	rows      rowCursor
 	runs      []runCursor
-	merged    merge.Rows // of list and runs, if there are runs
+	merged    merge.Rows // of rows and runs, if there are runs
 }
 
 // Reset points the iterator at m as of the commit seq.
 func (it *Iterator) Reset(m *Memtable, seq uint64) {
-	it.list.m = m
-	it.list.seq = seq
-	it.list.p = nil
+	it.rows.m = m
+	it.rows.seq = seq
+	it.rows.p = nil
 	it.ahead = nil
 }
 
 // SwitchOff sets the shortcuts that the iterator does without.
 func (it *Iterator) SwitchOff(off shortcut.Set) {
 	it.head.off = off
-	it.list.folder.off = off
+	it.rows.folder.off = off
 	it.merged.SwitchOff(off)
 }
 
 // Find moves to one partition, or returns nil if the memtable has nothing of it.
 func (it *Iterator) Find(key row.Key) *row.Partition {
-	if r := it.list.m.find(key); r != 0 {
+	if r := it.rows.m.find(key); r != 0 {
 		return it.enter(r)
 	}
 	return nil
@@ -46,7 +46,7 @@ func (it *Iterator) Find(key row.Key) *row.Partition {
 
 // SeekPartition makes NextPartition start at the first partition not before key.
 func (it *Iterator) SeekPartition(key row.Key) {
-	m := it.list.m
+	m := it.rows.m
 	entries := m.sorted()
 	n, _ := slices.BinarySearchFunc(entries, key, func(e entry, key row.Key) int { return m.keyOf(e).Compare(key) })
 	it.ahead, it.warmed = entries[n:], 0
@@ -60,7 +60,7 @@ func (it *Iterator) NextPartition() *row.Partition {
 	it.warmed--
 	if it.warmed <= 0 {
 		it.warmed = min(len(it.ahead), warmWidth)
-		it.list.m.warmPartitions(it.ahead[:it.warmed], it.ahead[it.warmed:min(len(it.ahead), 2*warmWidth)])
+		it.rows.m.warmPartitions(it.ahead[:it.warmed], it.ahead[it.warmed:min(len(it.ahead), 2*warmWidth)])
 	}
 	r := it.ahead[0].partition
 	it.ahead = it.ahead[1:]
@@ -68,9 +68,9 @@ func (it *Iterator) NextPartition() *row.Partition {
 }
 
 func (it *Iterator) enter(r ref) *row.Partition {
-	m, seq := it.list.m, it.list.seq
+	m, seq := it.rows.m, it.rows.seq
 	p := (*partition)(m.arena.at(r))
-	it.list.p, it.runs = p, it.runs[:0]
+	it.rows.p, it.runs = p, it.runs[:0]
 	if atomic.LoadUint32(&p.ranged) != 0 {
 		it.runs = m.runCursors(it.runs, r, seq)
 	}
@@ -81,7 +81,7 @@ func (it *Iterator) enter(r ref) *row.Partition {
 // Seek implements row.Rows.
 func (it *Iterator) Seek(s row.Slice) {
 	if len(it.runs) == 0 {
-		it.list.Seek(s)
+		it.rows.Seek(s)
 		return
 	}
 	// The far end stays open, since the caller needs the first row beyond it.
@@ -91,7 +91,7 @@ func (it *Iterator) Seek(s row.Slice) {
 		s.End = row.Everything.End
 	}
 	it.merged.Reset(s)
-	it.merged.Add(&it.list)
+	it.merged.Add(&it.rows)
 	for i := range it.runs {
 		it.merged.Add(&it.runs[i])
 	}
@@ -100,7 +100,7 @@ func (it *Iterator) Seek(s row.Slice) {
 // Next implements row.Rows.
 func (it *Iterator) Next() *row.Row {
 	if len(it.runs) == 0 {
-		return it.list.Next()
+		return it.rows.Next()
 	}
 	return it.merged.Next()
 }
@@ -110,7 +110,7 @@ func (it *Iterator) NextBlock(span *row.Span) *row.Block {
 	if len(it.runs) > 0 {
 		return nil
 	}
-	return it.list.NextBlock(span)
+	return it.rows.NextBlock(span)
 }
 
 // Err implements row.Rows. Reading a memtable cannot fail.

@@ -1,13 +1,14 @@
 // Package memtable holds a table's recent writes in memory.
 //
-// A hash index leads from a partition to its rows, which form a skip list. Rows that arrive in
+// A hash index leads from a partition to its rows, which form a B+tree. Rows that arrive in
 // either clustering order join an end of it without a search, and partitions are sorted by token
 // only when a flush or a scan asks.
 //
 // One goroutine writes while any number read, without locks. That rests on three invariants:
 // nothing is moved or freed before the last reference goes; an object is complete before a link
 // to it is stored; and a reader sees only the commits up to its sequence number, all of which
-// were linked in before it started.
+// were linked in before it started. So a reader may stay in a node that has been replaced: the
+// rows that it misses there are too new for it.
 package memtable
 
 import (
@@ -25,7 +26,8 @@ type Memtable struct {
 	refs   atomic.Int32
 
 	// The parts of summary that others need while writes go on.
-	minLive, lastExpiry atomic.Int64
+	minLive, lastExpiry    atomic.Int64
+	newestRow, newestRange atomic.Int64
 
 	index index
 	arena arena
@@ -33,16 +35,19 @@ type Memtable struct {
 	// Only the writer uses these.
 	commit  ref    // the latest
 	latest  commit // a copy of it, which is quicker to compare
-	random  uint64 // picks the heights of nodes
+	path    path
+	draft   draft
 	summary row.Summary
 	folder  folder
 }
 
 // New returns an empty memtable with no references.
 func New() *Memtable {
-	m := &Memtable{summary: row.NewSummary(), random: 1}
+	m := &Memtable{summary: row.NewSummary()}
 	m.minLive.Store(math.MaxInt64)
 	m.lastExpiry.Store(math.MinInt64)
+	m.newestRow.Store(math.MinInt64)
+	m.newestRange.Store(math.MinInt64)
 	return m
 }
 
@@ -77,6 +82,10 @@ func (m *Memtable) Live() (minTimestamp, lastExpiry int64) {
 	return m.minLive.Load(), m.lastExpiry.Load()
 }
 
+// Newest returns the greatest timestamp in the rows applied so far, and that in the range deletions.
+// Heads count for neither.
+func (m *Memtable) Newest() (rows, ranges int64) { return m.newestRow.Load(), m.newestRange.Load() }
+
 // Contains reports whether anything has been written to the partition.
 func (m *Memtable) Contains(key row.Key) bool { return m.find(key) != 0 }
 
@@ -89,22 +98,35 @@ func (m *Memtable) Apply(mut *batch.Mutation, seq uint64) {
 	p := (*partition)(m.arena.at(r))
 	switch mut.Kind {
 	case batch.Row:
-		m.summarize(mut)
+		raise(&m.newestRow, m.summarize(mut))
 		m.addRow(p, mut, seq)
 	case batch.Head:
 		m.summarize(mut)
 		p.head.store(m.addVersion(p.head.load(), mut, seq))
 	case batch.Range:
 		m.summary.Add(mut.Base.Tombstone())
+		raise(&m.newestRange, mut.Base.Timestamp)
 		m.addRange(r, mut, seq)
 	}
 }
 
-func (m *Memtable) summarize(mut *batch.Mutation) {
+// summarize takes a row or a head into account, and returns its greatest timestamp.
+func (m *Memtable) summarize(mut *batch.Mutation) (newest int64) {
 	s := &m.summary
+	before := s.MaxTimestamp
+	s.MaxTimestamp = math.MinInt64
 	s.AddEncoded(mut.Body, mut.Base, &m.folder.part)
+	newest = s.MaxTimestamp
+	s.MaxTimestamp = max(before, newest)
 	if s.MinLive != m.minLive.Load() || s.LastExpiry != m.lastExpiry.Load() {
 		m.minLive.Store(s.MinLive)
 		m.lastExpiry.Store(s.LastExpiry)
+	}
+	return newest
+}
+
+func raise(bound *atomic.Int64, timestamp int64) {
+	if timestamp > bound.Load() {
+		bound.Store(timestamp)
 	}
 }

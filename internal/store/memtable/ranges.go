@@ -47,7 +47,7 @@ type edge struct {
 }
 
 func (m *Memtable) addKey(key []byte) ref {
-	r, at := m.arena.place(0, wordSize, key)
+	r, at := m.arena.place(wordSize, key)
 	*(*uint32)(at) = uint32(len(key))
 	return r
 }
@@ -75,7 +75,7 @@ func (m *Memtable) addRange(at ref, mut *batch.Mutation, seq uint64) {
 	edges := [2]edge{{key: m.addKey(mut.Clustering), after: m.commitOf(mut, seq)}, {key: m.addKey(mut.Body)}}
 	p := (*partition)(m.arena.at(at))
 	if p.ranged == 0 {
-		r, stored := m.arena.place(0, unsafe.Sizeof(edges), nil)
+		r, stored := m.arena.place(unsafe.Sizeof(edges), nil)
 		*(*[2]edge)(stored) = edges
 		atomic.StoreUint32(&p.ranged, uint32(r))
 		return

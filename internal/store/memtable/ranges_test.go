@@ -72,6 +72,21 @@ func TestEverySnapshotSeesTheStrongestOfItsRangeDeletions(t *testing.T) {
 	}
 }
 
+func TestNewestKeepsRowsAndRangesApart(t *testing.T) {
+	m := New()
+	write := func(kind batch.Kind, timestamp int64) {
+		m.Apply(&batch.Mutation{Partition: partitionOf(0), Kind: kind, Body: bodyOf(nil), Base: row.Base{Timestamp: timestamp}}, 1)
+	}
+	write(batch.Head, 9)
+	deleteRange(m, 0, 1, 2, 7, 1)
+	write(batch.Row, 5)
+	write(batch.Row, 4)
+	deleteRange(m, 0, 1, 2, 6, 1)
+	if rows, ranges := m.Newest(); rows != 5 || ranges != 7 || m.Summary().MaxTimestamp != 9 {
+		t.Errorf("got %d for rows, %d for ranges and %d for all", rows, ranges, m.Summary().MaxTimestamp)
+	}
+}
+
 func TestRangeDeletionsOfOneCommitTakeLinearMemory(t *testing.T) {
 	const n = 1<<16 - 1
 	for _, c := range []struct{ perPartition, most int64 }{{n, 48}, {1, 120}, {2, 160}} {

@@ -15,12 +15,25 @@ import (
 // a delta until the deltas rival the row. Both writing and reading are then logarithmic.
 type version struct {
 	commit ref
-	older  ref // what an earlier snapshot sees
-	under  ref // what this one is a delta to
-	size   uint32
+	size   uint32 // of its encoding, plus hasPast
 }
 
-func (v *version) body() []byte { return tail(unsafe.Pointer(v), unsafe.Sizeof(*v), v.size) }
+// hasPast marks a version that is not its row's first. Its past precedes it in the arena.
+const hasPast = 1 << 31
+
+type past struct {
+	older ref // what an earlier snapshot sees
+	under ref // what the version is a delta to
+}
+
+func (v *version) body() []byte { return tail(unsafe.Pointer(v), unsafe.Sizeof(*v), v.size&^hasPast) }
+
+func (v *version) past() past {
+	if v.size&hasPast == 0 {
+		return past{}
+	}
+	return *(*past)(unsafe.Add(unsafe.Pointer(v), -int(unsafe.Sizeof(past{}))))
+}
 
 // foldSlack is the size up to which a row always absorbs a write.
 const foldSlack = 256
@@ -45,7 +58,7 @@ func (m *Memtable) commitOf(mut *batch.Mutation, seq uint64) ref {
 
 func (m *Memtable) addCommit(mut *batch.Mutation, seq uint64) {
 	m.latest = commit{seq, mut.Base}
-	r, at := m.arena.place(0, unsafe.Sizeof(commit{}), nil)
+	r, at := m.arena.place(unsafe.Sizeof(commit{}), nil)
 	*(*commit)(at) = m.latest
 	m.commit = r
 }
@@ -55,15 +68,23 @@ func (m *Memtable) addVersion(older ref, mut *batch.Mutation, seq uint64) ref {
 	body, under := mut.Body, older
 	for under != 0 {
 		v := (*version)(m.arena.at(under))
-		if int(v.size) > 2*len(body)+foldSlack || int(v.size)+len(body) > maxFold {
+		if size := len(v.body()); size > 2*len(body)+foldSlack || size+len(body) > maxFold {
 			break
 		}
-		body, under = m.folder.fold(m, body, mut.Base, v), v.under
+		body, under = m.folder.fold(m, body, mut.Base, v), v.past().under
 	}
-	r, at := m.arena.place(0, unsafe.Sizeof(version{}), body)
-	v := (*version)(at)
-	*v = version{commit: m.commit, older: older, under: under, size: uint32(len(body))}
-	return r
+	if older == 0 {
+		r, at := m.arena.place(unsafe.Sizeof(version{}), body)
+		*(*version)(at) = version{commit: m.commit, size: uint32(len(body))}
+		return r
+	}
+	type later struct {
+		past
+		version
+	}
+	r, at := m.arena.place(unsafe.Sizeof(later{}), body)
+	*(*later)(at) = later{past{older, under}, version{commit: m.commit, size: uint32(len(body)) | hasPast}}
+	return r + ref(unsafe.Sizeof(past{})/wordSize)
 }
 
 // folder reconciles the versions of a row.
@@ -97,12 +118,12 @@ func (f *folder) read(m *Memtable, newest ref, seq uint64) *row.Row {
 	for r := newest; r != 0; {
 		v := (*version)(m.arena.at(r))
 		if (*commit)(m.arena.at(v.commit)).seq > seq {
-			r = v.older
+			r = v.past().older
 			continue
 		}
 		f.decode(m, v, &f.row)
-		for v.under != 0 {
-			v = (*version)(m.arena.at(v.under))
+		for v.past().under != 0 {
+			v = (*version)(m.arena.at(v.past().under))
 			f.absorb(m, v)
 		}
 		return &f.row

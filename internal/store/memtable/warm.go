@@ -12,43 +12,68 @@ import (
 
 const (
 	warmWidth = 8   // partitions at once
-	warmDepth = 256 // rows of each
 	warmBatch = 128 // mutations
 
 	// How many bytes are prefetched where the size is not yet known.
-	warmKeyed  = 32  // of a partition or a node, to reach into its key
+	warmKeyed  = 32  // of a partition or a record, to reach into its key
 	warmRow    = 192 // of a row, or of a partition with the first row that follows it
+	warmPrefix = 16  // before a node
 	maxWarmRow = 512
 )
 
-// warmPartitions loads the first rows of the partitions in now, and starts on those in later.
+// warmNode prefetches all of a node that has the given height, and returns it.
+func (m *Memtable) warmNode(r ref, height uint8) *node {
+	size := leafSize
+	if height > 0 {
+		size = innerSize
+	}
+	at := m.arena.at(r)
+	prefetch.Around(at, warmPrefix, size)
+	return (*node)(at)
+}
+
+// sizeOf returns about how many bytes a row takes with its newest version.
+func (m *Memtable) sizeOf(r ref) int {
+	rec := m.record(r)
+	v := (*version)(m.arena.at(rec.version.load()))
+	return int(unsafe.Sizeof(*rec)+unsafe.Sizeof(*v)+wordSize) + len(rec.key()) + len(v.body())
+}
+
+// warmPartitions loads the roots of the partitions in now and what they lead to, and starts on the
+// partitions in later.
 func (m *Memtable) warmPartitions(now, later []entry) {
 	a := &m.arena
 	for _, e := range later {
 		prefetch.Range(a.at(e.partition), warmRow)
 	}
-	var buf [warmWidth]ref
-	next := buf[:0]
+	roots := make([]ref, 0, warmWidth)
 	for _, e := range now {
-		if first := (*partition)(a.at(e.partition)).first.load(); first != 0 {
-			next = append(next, first)
-			prefetch.Range(a.at(first), warmRow)
+		if root := (*partition)(a.at(e.partition)).root.load(); root != 0 {
+			roots = append(roots, root)
+			prefetch.Range(a.at(root), warmRow)
 		}
 	}
-	for depth := 0; depth < warmDepth && len(next) > 0; depth++ {
-		nodes := next
-		next = next[:0]
-		for _, r := range nodes {
-			n := (*node)(a.at(r))
-			v := (*version)(a.at(n.version.load()))
+	for _, root := range roots {
+		if isRecord(root) {
+			v := (*version)(a.at(m.record(root).version.load()))
 			prefetch.Object((*commit)(a.at(v.commit)))
-			if after := n.next.load(); after != 0 {
-				// The next row is probably laid out like this one.
-				size := uint(n.version.load()-r)*wordSize + uint(unsafe.Sizeof(*v)) + uint(v.size)
-				prefetch.Range(a.at(after), int(min(size, maxWarmRow)))
-				next = append(next, after)
-			}
+		} else {
+			m.warmBelow(m.node(root))
 		}
+	}
+}
+
+// warmBelow prefetches the rows of a leaf, or the children of an inner node.
+func (m *Memtable) warmBelow(n *node) {
+	order := n.order()
+	if n.height > 0 {
+		for rank := range order.len() + 1 {
+			prefetch.Range(m.arena.at(n.child(order, rank).load()), plainSize)
+		}
+		return
+	}
+	for rank := range order.len() {
+		prefetch.Range(m.arena.at(*n.row(order.slot(rank))), warmRow)
 	}
 }
 
@@ -80,11 +105,11 @@ func (m *Memtable) Warm(tokens []int64) {
 	}
 	for _, r := range found {
 		p := (*partition)(a.at(r))
-		if first := p.first.load(); first != 0 {
-			prefetch.Range(a.at(first), warmKeyed)
-		}
-		if tower := p.tower.load(); tower != 0 {
-			prefetch.Range(a.at(tower), 2*wordSize)
+		if p.frontier.leaf != 0 {
+			prefetch.Range(a.at(p.frontier.leaf), plainSize)
+			prefetch.Range(a.at(p.frontier.row), warmKeyed)
+		} else if root := p.root.load(); root != 0 {
+			prefetch.Range(a.at(root), plainSize)
 		}
 	}
 }
