@@ -7,7 +7,7 @@ import (
 	"github.com/ebbdb/ebb/bench/peers"
 )
 
-var suite = workload.Suite{workload.Ebb, peers.Pebble, peers.Badger}
+var suite = peers.All
 
 func TestMain(m *testing.M) { workload.Main(m) }
 
@@ -25,6 +25,7 @@ func BenchmarkNewest100(b *testing.B)          { suite.Newest100(b) }
 func BenchmarkOldest100(b *testing.B)          { suite.Oldest100(b) }
 func BenchmarkScan(b *testing.B)               { suite.Scan(b) }
 func BenchmarkMixed(b *testing.B)              { suite.Mixed(b) }
+func BenchmarkMillionRows(b *testing.B)        { suite.MillionRows(b) }
 
 func BenchmarkOrdered(b *testing.B)       { suite.Ordered(b) }
 func BenchmarkRewrittenLCS(b *testing.B)  { suite.RewrittenLCS(b) }
@@ -32,3 +33,5 @@ func BenchmarkRewrittenSTCS(b *testing.B) { suite.RewrittenSTCS(b) }
 func BenchmarkLargeValues(b *testing.B)   { suite.LargeValues(b) }
 func BenchmarkPartitioned(b *testing.B)   { suite.Partitioned(b) }
 func BenchmarkQueue(b *testing.B)         { suite.Queue(b) }
+func BenchmarkYCSB(b *testing.B)          { suite.YCSB(b) }
+func BenchmarkDBBench(b *testing.B)       { suite.DBBench(b) }

@@ -1,6 +1,3 @@
-// Package peers runs Ebb's benchmarks on Pebble and Badger as well, each tuned
-// as a competent user would. It is a module of its own, so that neither enters
-// the build of a program that uses Ebb.
 package peers
 
 import (

@@ -1,4 +1,4 @@
-// Report runs the benchmarks on Ebb, Pebble and Badger, and writes a table and a chart of the medians.
+// Report runs the benchmarks on Ebb and its peers, and writes a table and a chart of the medians.
 //
 //	go run ./bench/cmd/report [flags] [-- flags of the benchmarks]
 //
@@ -7,26 +7,25 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"flag"
-	"fmt"
-	"io"
+	"io/fs"
 	"log"
 	"os"
-	"os/exec"
-	"os/signal"
-	"path/filepath"
-	"strconv"
+	"regexp"
 )
 
 var (
-	rounds    = flag.Int("rounds", 5, "how many times to run each benchmark")
-	rows      = flag.Int("rows", 3_000_000, "rows in each data set")
-	pattern   = flag.String("bench", ".", "which benchmarks to run, as for go test")
-	benchtime = flag.String("benchtime", "1s", "how long to run each, as for go test")
-	from      = flag.String("from", "", "run nothing, and read the output of go test -bench from this `file`")
-	out       = flag.String("out", "benchmarks", "write the tables into `name`.md, the chart to name.svg and the raw results to name.txt")
+	rounds      = flag.Int("rounds", 5, "how many times to run each benchmark")
+	otherRounds = flag.Int("others", 1, "in how many of the rounds Badger and RocksDB run too")
+	withRocksDB = flag.Bool("rocksdb", false, "run RocksDB, which needs cgo and its library")
+	rows        = flag.Int("rows", 0, "rows or keys in each data set, in place of the full sizes")
+	pattern     = flag.String("bench", ".", "which benchmarks to run, as for go test")
+	benchtime   = flag.String("benchtime", "0.5s", "how long to run each, as for go test")
+	resume      = flag.Bool("resume", false, "keep the raw results of an earlier run, and measure only what they lack")
+	redo        = flag.String("redo", "", "resume, but forget the results whose names match this `regexp`")
+	from        = flag.String("from", "", "run nothing, and read the output of go test -bench from this `file`")
+	out         = flag.String("out", "benchmarks", "write the tables into `name`.md, the chart to name.svg and the raw results to name.txt")
 )
 
 func main() {
@@ -41,7 +40,11 @@ func report() error {
 	path := *from
 	if path == "" {
 		path = *out + ".txt"
-		if err := measure(path); err != nil {
+		j, err := startJournal(path)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(measure(j), j.file.Close()); err != nil {
 			return err
 		}
 	}
@@ -60,37 +63,21 @@ func report() error {
 	return results.chart(*out + ".svg")
 }
 
-// measure builds the benchmarks once, and saves what each round prints as it goes.
-func measure(path string) (err error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
-	scratch, err := os.MkdirTemp("", "ebb-report-")
+// startJournal opens the journal with the earlier results that the flags keep.
+func startJournal(path string) (*journal, error) {
+	if !*resume && *redo == "" {
+		return openJournal(path, "", nil)
+	}
+	earlier, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if *redo == "" {
+		return openJournal(path, string(earlier), nil)
+	}
+	forgotten, err := regexp.Compile(*redo)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
-
-	binary := filepath.Join(scratch, "peers.test.exe")
-	build := exec.CommandContext(ctx, "go", "test", "-C", filepath.Join("bench", "peers"), "-c", "-o", binary)
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building the benchmarks: %w\n%s", err, output)
-	}
-	raw, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, raw.Close()) }()
-
-	args := []string{"-test.run=^$", "-test.bench=" + *pattern, "-test.benchtime=" + *benchtime, "-rows=" + strconv.Itoa(*rows)}
-	for round := 1; round <= *rounds; round++ {
-		log.Printf("round %d of %d", round, *rounds)
-		run := exec.CommandContext(ctx, binary, append(args, flag.Args()...)...)
-		run.Env = append(os.Environ(), "TMPDIR="+scratch) // so that an interrupted round leaves no database
-		run.Stdout = io.MultiWriter(raw, os.Stderr)
-		run.Stderr = os.Stderr
-		if err := run.Run(); err != nil {
-			return fmt.Errorf("round %d: %w", round, err)
-		}
-	}
-	return nil
+	return openJournal(path, string(earlier), forgotten)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,14 +17,8 @@ import (
 // The tables lie between these lines of a page, and the rest of it is left alone.
 const tablesStart, tablesEnd = "<!-- The report command writes from here. -->\n", "<!-- It stops here. -->\n"
 
-// aims are the targets: how many times faster than the better peer Ebb should be in each benchmark.
-var aims = map[string]float64{
-	"SeriesIngest": 5, "SeriesIngestSingle": 5, "RandomIngest": 3, "RandomIngestSingle": 3, "Durable1": 1.2, "Durable64": 1.4,
-	"PointHit": 2, "PointHitCold": 2, "PointMiss": 2, "Newest100": 2, "Oldest100": 2, "Scan": 1.5, "Mixed": 2,
-}
-
-// costUnits are the measures of a batched ingest that the second table has.
-var costUnits = []string{"table-B/row", "written/stored", "compactions", "peak-MiB", "mallocs/op"}
+// costUnits are the measures of a batched ingest or fill that the second table has.
+var costUnits = []string{diskUnit, "written/stored", "compactions", peakUnit}
 
 // writePage puts the tables in the page at path, which it creates if need be.
 func (r *results) writePage(path string) error {
@@ -36,29 +31,80 @@ func (r *results) writePage(path string) error {
 	if len(page) > 0 && !ended {
 		return fmt.Errorf("%s exists, and has no place for the tables: they go between %q and %q", path, tablesStart, tablesEnd)
 	}
-	return os.WriteFile(path, []byte(before+tablesStart+"\n"+r.times()+"\n\n"+r.costs()+"\n\n"+tablesEnd+after), 0o666)
+	return os.WriteFile(path, []byte(before+tablesStart+"\n"+r.times()+"\n\n"+r.rounds()+"\n\n"+r.costs()+"\n\n"+tablesEnd+after), 0o666)
 }
 
 func (r *results) times() string {
 	t := table.NewWriter()
 	t.AppendHeader(append(r.row("Nanoseconds", title), "Lead", "Aim"))
 	for _, s := range r.series {
-		benchmark, _, _ := strings.Cut(s.benchmark, "/")
-		switch s.unit {
-		case timeUnit:
-			t.AppendRow(append(r.row(s.benchmark, s.figure), s.judge(aims[benchmark])...))
-		case "p99-ns":
-			t.AppendRow(append(r.row(s.benchmark+", p99", s.figure), s.judge(1)...))
+		switch {
+		case s.unit == timeUnit:
+			t.AppendRow(append(r.row(s.benchmark, s.figure), s.judge()...))
+		case s.unit == p99Unit:
+			t.AppendRow(append(r.row(s.benchmark+", p99", s.figure), s.judge()...))
+		case s.unit == diskUnit && s.aim() > 0:
+			t.AppendRow(append(r.row(s.benchmark+", bytes on disk for a key", s.figure), s.judge()...))
 		}
 	}
+	t.AppendRows(r.limit("Queue, the longer run's time over the shorter's", r.queueSlowdown, queueSlowdownLimit))
+	t.AppendRows(r.limit("The highest peak of memory in an ingest or fill, MiB", r.highestPeak, peakLimit))
 	return t.RenderMarkdown()
+}
+
+// limit returns the row of a figure that Ebb should keep under a limit, if it was measured.
+func (r *results) limit(name string, figure func(engine string) float64, limit float64) []table.Row {
+	if math.IsNaN(figure(ebb)) {
+		return nil
+	}
+	aim := fmt.Sprint("under ", limit)
+	if figure(ebb) >= limit {
+		aim += ", missed"
+	}
+	row := r.row(name, func(engine string) string { return format(figure(engine)) })
+	return []table.Row{append(row, "", aim)}
+}
+
+func (r *results) queueSlowdown(engine string) float64 {
+	return r.find(longQueue, timeUnit).median(engine) / r.find(shortQueue, timeUnit).median(engine)
+}
+
+func (r *results) highestPeak(engine string) float64 {
+	highest := math.NaN()
+	for _, s := range r.series {
+		if peak := s.median(engine); s.unit == peakUnit && cmp.Less(highest, peak) { // NaN is less than any number.
+			highest = peak
+		}
+	}
+	return highest
+}
+
+// rounds says how many samples the medians are of.
+func (r *results) rounds() string {
+	var counts []string
+	for _, engine := range r.engines {
+		fewest, most := math.MaxInt, 0
+		for _, s := range r.series {
+			if n := len(s.samples[engine]); n > 0 && s.unit == timeUnit {
+				fewest = min(fewest, n)
+				most = max(most, n)
+			}
+		}
+		if fewest == most {
+			counts = append(counts, fmt.Sprintf("%s %d", title(engine), most))
+		} else if most > 0 {
+			counts = append(counts, fmt.Sprintf("%s %d to %d", title(engine), fewest, most))
+		}
+	}
+	return "Rounds behind each median: " + strings.Join(counts, ", ") + "."
 }
 
 func (r *results) costs() string {
 	t := table.NewWriter()
 	t.AppendHeader(r.row("Space and memory", title))
 	for _, s := range r.series {
-		if strings.HasSuffix(s.benchmark, "Ingest") && slices.Contains(costUnits, s.unit) {
+		batched := strings.HasSuffix(s.benchmark, "Ingest") || strings.HasSuffix(s.benchmark, "/op=fill")
+		if batched && !strings.HasPrefix(s.benchmark, "MillionRows") && slices.Contains(costUnits, s.unit) {
 			t.AppendRow(r.row(s.benchmark+", "+s.unit, s.figure))
 		}
 	}
@@ -74,10 +120,16 @@ func (r *results) row(name string, cell func(engine string) string) table.Row {
 	return row
 }
 
-func title(engine string) string { return strings.ToUpper(engine[:1]) + engine[1:] }
+func title(engine string) string {
+	if engine == rocksdb {
+		return "RocksDB"
+	}
+	return strings.ToUpper(engine[:1]) + engine[1:]
+}
 
-func (s series) figure(engine string) string {
-	x := s.median(engine)
+func (s series) figure(engine string) string { return format(s.median(engine)) }
+
+func format(x float64) string {
 	switch {
 	case math.IsNaN(x):
 		return ""
@@ -88,10 +140,18 @@ func (s series) figure(engine string) string {
 	}
 }
 
-// judge returns the cells for Ebb's lead, and for the aim if it is not 0.
-func (s series) judge(aim float64) table.Row {
+func formatLead(lead float64) string {
+	if lead >= 100 {
+		return format(lead)
+	}
+	return fmt.Sprintf("%.2f", lead)
+}
+
+// judge returns the cells for Ebb's lead, and for the aim if there is one.
+func (s series) judge() table.Row {
+	aim := s.aim()
 	lead, ok := s.lead()
-	shown := fmt.Sprintf("%.2f", lead)
+	shown := formatLead(lead)
 	switch {
 	case !ok:
 		return table.Row{"", ""}

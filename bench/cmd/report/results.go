@@ -11,10 +11,8 @@ import (
 	"golang.org/x/perf/benchfmt"
 )
 
-const (
-	ebb      = "ebb"
-	timeUnit = "ns/op"
-)
+// engines are in the order of the columns.
+var engines = []string{ebb, pebble, badger, rocksdb}
 
 // A series is one measure of one benchmark, by engine. Less is better in every unit.
 type series struct {
@@ -22,7 +20,7 @@ type series struct {
 	samples         map[string][]float64
 }
 
-// results holds the series and the engines, in the order in which they first appeared.
+// results holds the series and the engines that ran, in the order of the tables.
 type results struct {
 	engines []string
 	series  []series
@@ -59,7 +57,18 @@ func parse(raw io.Reader, name string) (*results, error) {
 	if len(all.series) == 0 {
 		return nil, cmp.Or(reader.Err(), fmt.Errorf("%s has no benchmark results", name))
 	}
+	all.sort()
 	return all, reader.Err()
+}
+
+// sort undoes the order in which the results came, which resuming a run changes.
+func (r *results) sort() {
+	slices.SortStableFunc(r.engines, func(a, b string) int {
+		return cmp.Compare(slices.Index(engines, a), slices.Index(engines, b))
+	})
+	slices.SortStableFunc(r.series, func(a, b series) int {
+		return cmp.Or(cmp.Compare(a.place(), b.place()), cmp.Compare(a.benchmark, b.benchmark))
+	})
 }
 
 // splitName takes apart a name such as Mixed/workload=A/engine=ebb-2.
@@ -92,6 +101,16 @@ func (r *results) add(benchmark, unit, engine string, value float64) {
 	r.series[i].samples[engine] = append(r.series[i].samples[engine], value)
 }
 
+// find returns a series with no samples if there is none of that name.
+func (r *results) find(benchmark, unit string) series {
+	for _, s := range r.series {
+		if s.benchmark == benchmark && s.unit == unit {
+			return s
+		}
+	}
+	return series{}
+}
+
 // median is NaN for an engine that did not run.
 func (s series) median(engine string) float64 {
 	sorted := slices.Sorted(slices.Values(s.samples[engine]))
@@ -99,16 +118,4 @@ func (s series) median(engine string) float64 {
 		return math.NaN()
 	}
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
-// lead returns the better peer's median divided by Ebb's, unless either is missing.
-func (s series) lead() (float64, bool) {
-	best := math.Inf(1)
-	for engine := range s.samples {
-		if engine != ebb {
-			best = min(best, s.median(engine))
-		}
-	}
-	lead := best / s.median(ebb)
-	return lead, !math.IsNaN(lead) && !math.IsInf(lead, 0)
 }

@@ -89,7 +89,7 @@ func (c *client) miss(s slot) error {
 // seek reads so many pairs, from a slot's key on.
 func (c *client) seek(s slot, limit int) error {
 	c.from = c.appendKey(c.from[:0], s)
-	return c.read(c.from, s+s%2, limit)
+	return c.read(c.from, s, limit)
 }
 
 // read reads so many pairs from a key on, of which the first must be that of the given slot.

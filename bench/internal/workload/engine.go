@@ -71,8 +71,11 @@ type DB interface {
 // Stats describes a settled database.
 type Stats struct {
 	TableBytes  int64 // in SSTables
-	Compactions int64 // since it was opened
+	Compactions int64 // since it was opened, or Uncounted
 }
+
+// Uncounted stands for a figure that an engine does not keep.
+const Uncounted = -1
 
 // A Session may keep buffers from call to call, but each read must see all
 // earlier writes. Reads fill in the key and every column of the table's Shape.

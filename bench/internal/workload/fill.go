@@ -107,7 +107,9 @@ func (t *turn) refill(f *fill, job fillJob) {
 func (f *fill) report(b *testing.B, job fillJob) {
 	f.meter.report(b)
 	b.ReportMetric(float64(f.stats.TableBytes)/float64(job.rows), "table-B/row")
-	b.ReportMetric(float64(f.stats.Compactions), "compactions")
+	if f.stats.Compactions != Uncounted {
+		b.ReportMetric(float64(f.stats.Compactions), "compactions")
+	}
 	if f.used.written > 0 { // It counts the log too, and is reported per byte of keys and columns.
 		b.ReportMetric(float64(f.used.written)/float64(job.writes)/float64(job.rowSize), "written/stored")
 	}

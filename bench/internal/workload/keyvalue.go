@@ -3,14 +3,13 @@ package workload
 import "testing"
 
 const (
-	usualKeys      = 1_000_000
 	largeValueSize = 16 << 10
 	largeValueCost = 50 // LargeValues has a key for every so many of the other workloads'.
 )
 
 // Ordered fills a key-value store that outgrows the cache, in batches of 100, and reads it.
 // Ebb keeps all the keys in one partition.
-func (s Suite) Ordered(b *testing.B) { s.newStore(b, Ordered, newPairSet(5*usualKeys)).fillAndRead() }
+func (s Suite) Ordered(b *testing.B) { s.newStore(b, Ordered, newPairSet(5*million)).fillAndRead() }
 
 // RewrittenLCS is Ordered with fewer keys, each written five times, and with Ebb under LCS.
 func (s Suite) RewrittenLCS(b *testing.B) { s.rewritten(b, "LeveledCompactionStrategy") }
@@ -19,7 +18,7 @@ func (s Suite) RewrittenLCS(b *testing.B) { s.rewritten(b, "LeveledCompactionStr
 func (s Suite) RewrittenSTCS(b *testing.B) { s.rewritten(b, "SizeTieredCompactionStrategy") }
 
 func (s Suite) rewritten(b *testing.B, strategy string) {
-	pairs := newPairSet(usualKeys)
+	pairs := newPairSet(million)
 	pairs.versions = 5
 	store := s.newStore(b, Ordered, pairs)
 	store.strategy = strategy
@@ -36,7 +35,7 @@ func (s *store) fillAndRead() {
 
 // LargeValues fills an ordered store with values of 16 KiB, and reads them.
 func (s Suite) LargeValues(b *testing.B) {
-	pairs := newPairSet(usualKeys)
+	pairs := newPairSet(million)
 	pairs.keys = max(pairs.keys/largeValueCost, 1)
 	pairs.valueSize = largeValueSize
 	store := s.newStore(b, Ordered, pairs)
@@ -46,7 +45,7 @@ func (s Suite) LargeValues(b *testing.B) {
 
 // Partitioned is a key-value store in which Ebb has a partition for each key.
 func (s Suite) Partitioned(b *testing.B) {
-	store := s.newStore(b, Partitioned, newPairSet(usualKeys))
+	store := s.newStore(b, Partitioned, newPairSet(million))
 	store.run("op=fill", (*storeTrial).fill)
 	store.run("op=get", (*storeTrial).get)
 	store.run("op=scan", (*storeTrial).scan)

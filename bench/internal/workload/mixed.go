@@ -76,19 +76,31 @@ func (w *mixedWorker) do(row int, updates bool) error {
 }
 
 // zipfian returns n row indexes in which the kth most popular row has a share
-// proportional to 1/k^0.99. Popular rows are scattered over the data set.
+// proportional to 1/k^0.99.
 func zipfian(rows, n int) []int32 {
+	indexes := zipfianRanks(rows, n)
+	for i, rank := range indexes {
+		indexes[i] = int32(scatter(int(rank), rows))
+	}
+	return indexes
+}
+
+// scatter spreads the popular rows over the data set.
+func scatter(rank, rows int) int { return pick(mix(uint64(rank)+1<<62), rows) }
+
+// zipfianRanks is like zipfian, with 0 for the most popular row, 1 for the next, and so on.
+func zipfianRanks(rows, n int) []int32 {
 	weight := func(rank int) float64 { return math.Pow(float64(rank+1), -zipfExponent) }
 	var total, sofar float64
 	for rank := range rows {
 		total += weight(rank)
 	}
-	indexes := make([]int32, 0, n)
+	ranks := make([]int32, 0, n)
 	for rank := range rows {
 		sofar += weight(rank)
-		for len(indexes) < int(sofar/total*float64(n)) {
-			indexes = append(indexes, int32(pick(mix(uint64(rank)+1<<62), rows)))
+		for len(ranks) < int(sofar/total*float64(n)) {
+			ranks = append(ranks, int32(rank))
 		}
 	}
-	return indexes
+	return ranks
 }

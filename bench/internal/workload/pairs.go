@@ -8,14 +8,14 @@ import (
 	"slices"
 )
 
-// A keyShape says what keys look like, and in which order they are written.
+// A keyShape says what keys look like.
 type keyShape string
 
 const (
-	randomKeys     keyShape = "random"     // 16 hexadecimal digits, in random order
-	sequentialKeys keyShape = "sequential" // a counter of 16 digits, in ascending order
+	randomKeys     keyShape = "random"     // 16 hexadecimal digits
+	sequentialKeys keyShape = "sequential" // a counter of 16 digits; only these are written in order
 	prefixedKeys   keyShape = "prefix"     // random keys behind sharedPrefix
-	varyingKeys    keyShape = "varying"    // 8 to 64 digits, in random order
+	varyingKeys    keyShape = "varying"    // 8 to 64 digits
 
 	sharedPrefix   = "tenants/0042/buckets/media/objects/2026/01/01/v/"
 	meanVaryingKey = 36 // bytes
@@ -45,13 +45,14 @@ type slot int
 type pairSet struct {
 	keys      int
 	keyShape  keyShape
+	ascending bool // whether keys are written in order
 	valueSize int
 	versions  int // how many times a fill writes each key
 }
 
 // newPairSet returns the data that the flags ask for.
 func newPairSet(usualKeys int) pairSet {
-	return pairSet{keys: keysOr(usualKeys), keyShape: keyFlag, valueSize: *valueFlag, versions: 1}
+	return pairSet{keys: rowsOr(usualKeys), keyShape: keyFlag, ascending: keyFlag == sequentialKeys, valueSize: *valueFlag, versions: 1}
 }
 
 // end is the slot after the last.
@@ -62,7 +63,7 @@ func (p *pairSet) random(n uint64) slot { return slot(2 * pick(mix(^n), p.keys))
 
 // written returns the ith slot that a pass over all keys writes. Each pass has its own order.
 func (p *pairSet) written(i, pass int) slot {
-	if p.keyShape == sequentialKeys {
+	if p.ascending {
 		return slot(2 * i)
 	}
 	return slot(2 * shuffle(i, p.keys, mix(uint64(pass))))

@@ -18,7 +18,7 @@ const (
 // start and deletes it. The shorter run is 20,000 ops.
 func (s Suite) Queue(b *testing.B) {
 	for _, times := range []int{1, 10} {
-		steps := times * max(keysOr(usualKeys)/queueCost, queueLaps)
+		steps := times * max(rowsOr(million)/queueCost, queueLaps)
 		pairs := newPairSet(0)
 		pairs.keys = queueLength + steps
 		pairs.keyShape = sequentialKeys

@@ -68,10 +68,10 @@ func (s Suite) PointMiss(b *testing.B) {
 }
 
 // Newest100 reads the newest 100 rows of a random sensor, all cached.
-func (s Suite) Newest100(b *testing.B) { s.slices(b, true) }
+func (s Suite) Newest100(b *testing.B) { s.each(b, Series, (*trial).newest) }
 
 // Oldest100 reads a sensor's oldest 100 rows, against the clustering order.
-func (s Suite) Oldest100(b *testing.B) { s.slices(b, false) }
+func (s Suite) Oldest100(b *testing.B) { s.each(b, Series, (*trial).oldest) }
 
 // Scan reads the whole series, all cached. An op is one row.
 func (s Suite) Scan(b *testing.B) {
@@ -113,32 +113,34 @@ func (t *trial) pointHits(db DB) {
 	}
 }
 
-func (s Suite) slices(b *testing.B, newest bool) {
-	s.each(b, Series, func(t *trial) {
-		session := t.open(t.load()).NewSession()
-		slice := session.Oldest
-		if newest {
-			slice = session.Newest
+func (t *trial) newest() { t.slices(true) }
+
+func (t *trial) oldest() { t.slices(false) }
+
+func (t *trial) slices(newest bool) {
+	session := t.open(t.load()).NewSession()
+	slice := session.Oldest
+	if newest {
+		slice = session.Newest
+	}
+	var got uint64
+	visit := func(r *Row) { got = chain(got, r) }
+	key := &t.data.newRows(1)[0]
+	want := t.data.sliceDigests(newest)
+	read := func(sensor int) {
+		got = 0
+		setPartition(key, sensor, true)
+		if err := slice(key.Partition, sliceRows, visit); err != nil || got != want[sensor] {
+			t.Fatalf("the rows of %s are wrong; error %v", key.Partition, err)
 		}
-		var got uint64
-		visit := func(r *Row) { got = chain(got, r) }
-		key := &t.data.newRows(1)[0]
-		want := t.data.sliceDigests(newest)
-		read := func(sensor int) {
-			got = 0
-			setPartition(key, sensor, true)
-			if err := slice(key.Partition, sliceRows, visit); err != nil || got != want[sensor] {
-				t.Fatalf("the rows of %s are wrong; error %v", key.Partition, err)
-			}
-		}
-		for sensor := range t.data.sensors {
-			read(sensor)
-		}
-		t.ReportAllocs()
-		for n := uint64(0); t.Loop(); n++ {
-			read(pick(mix(n), t.data.sensors))
-		}
-	})
+	}
+	for sensor := range t.data.sensors {
+		read(sensor)
+	}
+	t.ReportAllocs()
+	for n := uint64(0); t.Loop(); n++ {
+		read(pick(mix(n), t.data.sensors))
+	}
 }
 
 // chain extends a digest that depends on the order of rows.

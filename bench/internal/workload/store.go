@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"errors"
 	"os"
 	"testing"
 	"time"
@@ -9,7 +10,7 @@ import (
 const (
 	storeCache = 256 << 20
 	seekPairs  = 10
-	warmGets   = 200_000
+	warmGets   = 100_000
 	warmTime   = 2 * time.Second
 )
 
@@ -85,14 +86,23 @@ func (t *storeTrial) reader() *client {
 	return t.pairs.newClient(db)
 }
 
-// openCopy opens a copy of the filled store, for a workload that changes it.
-func (t *storeTrial) openCopy() DB {
-	dir := t.TempDir()
-	t.check(os.CopyFS(dir, os.DirFS(t.filled(t.job(batchRows)))))
+// onCopies runs work that changes the filled store, on a new copy each time. So every engine does
+// the same work, however fast it is.
+func (t *storeTrial) onCopies(work func(DB, *meter) error) {
+	original := os.DirFS(t.filled(t.job(batchRows)))
+	config := t.config
 	if t.engine.MemtablesInCache {
-		t.config.CacheSize += 2 * MemtableSize
+		config.CacheSize += 2 * MemtableSize
 	}
-	return t.open(dir)
+	var m meter
+	for t.Loop() {
+		config.Dir = t.TempDir()
+		t.check(os.CopyFS(config.Dir, original))
+		db, err := t.engine.Open(config)
+		t.check(err)
+		t.check(errors.Join(work(db, &m), db.Close(), os.RemoveAll(config.Dir)))
+	}
+	m.report(t.B)
 }
 
 // warm fills the cache. A scan alone might bypass it.

@@ -1,9 +1,14 @@
 package workload
 
 import (
+	"flag"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 )
+
+var enginesFlag = flag.String("engines", "", "the `names` of the engines to run, with commas between; all by default")
 
 const (
 	batchRows  = 100
@@ -14,6 +19,13 @@ const (
 // sub-benchmark per engine, in which an op is one row written or one read.
 type Suite []Engine
 
+// MillionRows is SeriesIngest and Newest100 with a million rows at most, where fixed costs count for more.
+func (s Suite) MillionRows(b *testing.B) {
+	data := newDataset(Series, min(tableRows(), million))
+	b.Run("op=SeriesIngest", func(b *testing.B) { s.eachWith(b, data, func(t *trial) { t.ingest(batchRows) }) })
+	b.Run("op=Newest100", func(b *testing.B) { s.eachWith(b, data, (*trial).newest) })
+}
+
 // A turn is one engine's run of one benchmark.
 type turn struct {
 	*testing.B
@@ -23,6 +35,9 @@ type turn struct {
 
 func (s Suite) takeTurns(b *testing.B, run func(turn)) {
 	for _, engine := range s {
+		if *enginesFlag != "" && !slices.Contains(strings.Split(*enginesFlag, ","), engine.Name) {
+			continue
+		}
 		b.Run("engine="+engine.Name, func(b *testing.B) { run(turn{b, engine, Config{BlockSize: engine.BlockSize}}) })
 	}
 }
@@ -57,12 +72,15 @@ type trial struct {
 }
 
 func (s Suite) each(b *testing.B, shape Shape, run func(*trial)) {
-	if *rowsFlag < sliceRows {
+	s.eachWith(b, newDataset(shape, tableRows()), run)
+}
+
+func (s Suite) eachWith(b *testing.B, data dataset, run func(*trial)) {
+	if data.rows < sliceRows {
 		b.Fatalf("-rows must be at least %d", sliceRows)
 	}
-	data := newDataset(shape, *rowsFlag)
 	s.takeTurns(b, func(t turn) {
-		t.config.Shape = shape
+		t.config.Shape = data.shape
 		// The cache holds the whole table, and memtables if they are charged to it.
 		t.config.CacheSize = int64(data.rows)*int64(data.rowSize())*2 + 4*MemtableSize
 		run(&trial{t, data})

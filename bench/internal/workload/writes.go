@@ -22,10 +22,12 @@ func (s Suite) Durable1(b *testing.B) { s.durable(b, 1) }
 func (s Suite) Durable64(b *testing.B) { s.durable(b, 64) }
 
 func (s Suite) ingest(b *testing.B, shape Shape, batch int) {
-	s.each(b, shape, func(t *trial) {
-		t.config.CacheSize = smallCache
-		t.timeFill(t.data.job(batch))
-	})
+	s.each(b, shape, func(t *trial) { t.ingest(batch) })
+}
+
+func (t *trial) ingest(batch int) {
+	t.config.CacheSize = smallCache
+	t.timeFill(t.data.job(batch))
 }
 
 // job writes the data set, so many rows to a commit.
