@@ -45,6 +45,8 @@ type TableMetrics struct {
 	Bytes         int64 // of the files
 	PlainBytes    int64 // of their rows before compression
 	MemtableBytes int64
+	// FilterBytes and IndexBytes are the memory of the files' bloom filters and indexes.
+	FilterBytes, IndexBytes int64
 	// DeadBytes estimates how much of Bytes is expired values and tombstones.
 	DeadBytes int64
 	// PinnedBytes is the size of replaced files that an open read or snapshot keeps on disk.
@@ -214,6 +216,9 @@ func (m *TableMetrics) addFiles(work tree.Work, retired []*tree.File, oldestWrit
 		m.Bytes += f.Bytes
 		m.PlainBytes += f.Stats.PlainBytes
 		m.DeadBytes += file.DeadBytes
+		filters, index := f.Reader.Memory()
+		m.FilterBytes += filters
+		m.IndexBytes += index
 	}
 	for _, f := range retired {
 		oldest = min(oldest, rules.Since(&f.File.File))

@@ -57,6 +57,9 @@ const (
 	DeletedRanges
 	// MergedBlocks interleaves the blocks of several sources without decoding their rows.
 	MergedBlocks
+	// Version2 writes every SSTable in the newest format. Otherwise those with odd numbers are
+	// written as the first release did, so that the database has files of both versions.
+	Version2
 
 	// All is every shortcut.
 	All Set = 1<<iota - 1
@@ -65,7 +68,7 @@ const (
 var names = [...]string{
 	"TokenRange", "FileIndex", "Bloom", "ClusteringRange", "LazyOpen", "PointRead", "OldFiles", "PassThrough",
 	"Blocks", "ChunkCache", "RowCache", "NothingDead", "Timestamps", "DryRun", "DropUnread", "Move", "WholeRows",
-	"KeyPrefix", "RangeIndex", "RowFilter", "DeadRuns", "DeletedRanges", "MergedBlocks",
+	"KeyPrefix", "RangeIndex", "RowFilter", "DeadRuns", "DeletedRanges", "MergedBlocks", "Version2",
 }
 
 // Has reports whether s has any of the given shortcuts.

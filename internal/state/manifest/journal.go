@@ -22,7 +22,8 @@ const JournalName = "MANIFEST"
 const (
 	journalTempName = JournalName + ".tmp"
 	journalMagic    = "EbbMAN\r\n"
-	journalVersion  = 1
+	// Version 2 has the bytes of version 1. It keeps a release that could not read the SSTables from opening them.
+	journalVersion = 2
 
 	journalSlotsAt   = 16 // after the magic, the version and their checksum
 	journalSlotSize  = 12
@@ -216,7 +217,7 @@ func committedJournalLength(name string, b []byte) (int64, error) {
 	case !hasJournalChecksum(b[:journalSlotsAt]):
 		return 0, fault.Corrupt(name, 0, "the header fails its checksum")
 	}
-	if version := binary.LittleEndian.Uint32(b[len(journalMagic):]); version != journalVersion {
+	if version := binary.LittleEndian.Uint32(b[len(journalMagic):]); version == 0 || version > journalVersion {
 		return 0, fault.Version(name, version, journalVersion)
 	}
 	var end uint64

@@ -10,24 +10,29 @@ import (
 // A read of a cached row would wait for memory seven times in a row: for the filter, the chunk, and
 // each of its arrays. These functions guess what it will need, so that it waits three times.
 
-// maxAhead is the most bytes of one array that a guess loads.
-const maxAhead = 256
+const (
+	// maxAhead is the most bytes of one array that a guess loads.
+	maxAhead = 256
+	// maxSearched is the most bytes of keys that are loaded at once, rather than one by one in a search.
+	maxSearched = 2 << 10
+)
 
 // Expect starts loading what a read of a partition needs first. It does no I/O.
 func (c *Contents) Expect(key row.Key) {
-	if c.filter != nil {
-		prefetch.Object((*[bucketBits / 64]uint64)(c.filter.BitSet().Words()[bucketOf(key.Token, c.filter.Cap())/64:]))
+	if c.props.Stats.Partitions < int64(len(c.chunks)) {
+		return // The partition does not say which of its chunks is needed.
 	}
+	c.filter.expect(key.Token)
 	n := c.top.search(key, nil)
 	if n == len(c.pages) {
 		return
 	}
 	if page := c.pages[n].Load(); page != nil {
-		i := min(page.search(key, nil), len(page.entries)-1)
+		i := min(page.search(key, nil), page.len()-1)
 		if ch := c.chunks[n*pageEntries+i].Load(); ch != nil {
 			prefetch.Object(ch)
 		} else {
-			prefetch.Object(&page.entries[i])
+			prefetch.Part(page.data, int(page.starts[i]), 1)
 		}
 	}
 }
@@ -49,6 +54,31 @@ func (c *chunk) expectKeys(lo, hi int) {
 	c.timestamps.expect(lo, hi)
 	c.shapes.expect(lo, hi)
 	c.nows.expect(lo, hi)
+}
+
+// searchNewRows is searchRow for a chunk that has not been touched of late. It loads the keys before
+// it searches them, and then the rows that a read in the given direction meets first.
+func (c *chunk) searchNewRows(lo, hi int, key []byte, reverse bool, buf *row.Unpacked) int {
+	if len(key) == 0 || hi-lo < row.MinBlock {
+		c.expectRows(lo, hi, reverse)
+		return c.searchRow(lo, hi, key, buf)
+	}
+	c.clustering.expectAll(lo, hi, c.rows)
+	at := c.searchRow(lo, hi, key, buf)
+	if reverse {
+		c.expectRows(lo, at, reverse)
+	} else {
+		c.expectRows(at, hi, reverse)
+	}
+	return at
+}
+
+// expectAll loads the strings [lo, hi) of n, unless they are many.
+func (a *strings) expectAll(lo, hi, n int) {
+	a.ints.expect(lo, hi)
+	if each := len(a.data)/n + 1; each*(hi-lo) <= maxSearched {
+		prefetch.Part(a.data, lo*(each-1), each*(hi-lo))
+	}
 }
 
 // expectRows loads the first of the rows [lo, hi) that a read in the given direction meets.

@@ -3,22 +3,23 @@ package sstable
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/ebbdb/ebb/internal/base/fault"
-	"github.com/ebbdb/ebb/vfs"
 )
 
 // readBlock fills buf with the stored bytes and the trailer of a block, and checks them.
 func (c *Contents) readBlock(e extent, buf []byte) error {
-	err := c.reader.use(e.Offset, func(f vfs.File) error {
-		_, err := f.ReadAt(buf, e.Offset)
+	if err := c.reader.readAt(buf, e.Offset); err != nil {
 		return err
-	})
-	if err == nil && !checksumHolds(buf) {
+	}
+	return c.checkStored(e, buf)
+}
+
+func (c *Contents) checkStored(e extent, stored []byte) error {
+	if !checksumHolds(stored) {
 		return c.corrupt(e, "checksum mismatch")
 	}
-	return err
+	return nil
 }
 
 func (c *Contents) check(e extent) error {
@@ -51,32 +52,23 @@ func (c *Contents) readIndex(e extent, entries int) (*index, error) {
 
 // page returns page n of the index. If it has to be read, keep says whether it then stays.
 func (c *Contents) page(n int, keep bool) (*index, error) {
-	if x := c.pages[n].Load(); x != nil {
+	if x := c.cachedPage(n); x != nil {
 		return x, nil
 	}
-	x, err := c.readIndex(c.top.entries[n].extent, min(pageEntries, len(c.chunks)-n*pageEntries))
+	x, err := c.readIndex(c.top.extent(n), min(pageEntries, len(c.chunks)-n*pageEntries))
 	if err == nil && keep {
-		c.pages[n].Store(x)
+		c.reader.store.pages.add(c, n, x)
 	}
 	return x, err
 }
 
-// readChunk returns a chunk with one reference. It may use and grow scratch.
-func (c *Contents) readChunk(e extent, scratch *[]byte) (*chunk, error) {
+// readChunk returns a chunk with one reference.
+func (c *Contents) readChunk(e extent, w *window) (*chunk, error) {
 	if err := c.check(e); err != nil {
 		return nil, err
 	}
 	ch := newChunk(e.Length + trailerSize)
-	var err error
-	if e.Size == e.Length {
-		err = c.readBlock(e, ch.buf[:e.Size+trailerSize])
-	} else {
-		if e.Size >= largeChunk {
-			scratch = new([]byte)
-		}
-		*scratch = slices.Grow((*scratch)[:0], e.Size+trailerSize)
-		err = c.readCompressed(e, ch.buf[:e.Length], (*scratch)[:e.Size+trailerSize])
-	}
+	err := c.readInto(ch.buf[:e.Length+trailerSize], e, w)
 	if err == nil && !ch.parse(ch.buf[:e.Length]) {
 		err = c.corrupt(e, "malformed chunk")
 	}
@@ -87,10 +79,31 @@ func (c *Contents) readChunk(e extent, scratch *[]byte) (*chunk, error) {
 	return ch, nil
 }
 
-func (c *Contents) readCompressed(e extent, dst, stored []byte) error {
-	if err := c.readBlock(e, stored); err != nil {
+// readInto puts a chunk's plain bytes in dst, which has room for a trailer too.
+func (c *Contents) readInto(dst []byte, e extent, w *window) error {
+	compressed := e.Size < e.Length
+	if !compressed && e.Size >= maxWindow/4 {
+		return c.readBlock(e, dst) // saves a copy
+	}
+	if e.Size >= largeChunk {
+		w = new(window)
+	}
+	stored, err := w.read(c, e)
+	if err != nil {
 		return err
 	}
+	if err := c.checkStored(e, stored); err != nil {
+		w.forget() // The disk may do better next time.
+		return err
+	}
+	if compressed {
+		return c.decompress(e, dst[:e.Length], stored)
+	}
+	copy(dst, stored)
+	return nil
+}
+
+func (c *Contents) decompress(e extent, dst, stored []byte) error {
 	if c.codec == nil {
 		return c.corrupt(e, "a compressed chunk in a file with no codec")
 	}

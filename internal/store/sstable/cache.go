@@ -1,6 +1,7 @@
 package sstable
 
 import (
+	"math/bits"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -13,7 +14,7 @@ import (
 //
 // It is not a general cache because it need not be one. A Reader has a slot for each of its chunks,
 // so a hit is a load and no lookup; and chunks count their users, so a miss reuses the memory of an
-// evicted one instead of allocating and clearing 64 KiB.
+// evicted one instead of allocating and clearing its own.
 //
 // Once full, it admits only a chunk that missed a short while ago too. So a scan or a spell of
 // scattered reads evicts nothing, and keeps reusing one buffer that the processor has at hand.
@@ -21,6 +22,7 @@ type cache struct {
 	mu       sync.Mutex
 	capacity int64
 	size     int64
+	lent     int64 // the part of capacity that the index takes
 	missed   int64 // the weight of all chunks ever offered: the clock of that short while
 	ring     chunk // the sentinel of the cached chunks; its next is the oldest
 }
@@ -42,15 +44,26 @@ type cacheEntry struct {
 	prev, next *chunk
 }
 
-var spareChunks sync.Pool
+// A buffer's size is rounded up to one of 1<<classShift steps between two powers of two, and spare
+// chunks are kept by that class. They never change it, since their arrays would keep the old buffer alive.
+const classShift = 4
+
+var spareChunks [32 << classShift]sync.Pool
+
+// classOf returns the class of a buffer that has room for size bytes, and the size of that.
+func classOf(size int) (class, rounded int) {
+	shift := max(bits.Len(uint(size-1))-1-classShift, 0)
+	steps := (size-1)>>shift + 1
+	return shift<<classShift + steps, steps << shift
+}
 
 // newChunk returns a chunk with one reference and room for size bytes.
 func newChunk(size int) *chunk {
-	c, _ := spareChunks.Get().(*chunk)
-	if c == nil || cap(c.buf) < size || cap(c.buf) > size+size/4 {
-		// A spare chunk of another size is no use, since its arrays would keep its old buffer alive.
+	class, rounded := classOf(size)
+	c, _ := spareChunks[class].Get().(*chunk)
+	if c == nil {
 		c = new(chunk)
-		c.buf = make([]byte, size+size/32)
+		c.buf = make([]byte, rounded)
 	}
 	c.used.Store(false)
 	c.refs.Store(1)
@@ -58,9 +71,10 @@ func newChunk(size int) *chunk {
 }
 
 func (c *chunk) release() {
-	if c.refs.Add(-1) == 0 {
+	if c.refs.Add(-1) == 0 && c.buf != nil {
 		invariants.Poison(c.buf)
-		spareChunks.Put(c)
+		class, _ := classOf(len(c.buf))
+		spareChunks[class].Put(c)
 	}
 }
 
@@ -105,15 +119,26 @@ func (cc *cache) bytes() int64 {
 	return cc.size
 }
 
+// room returns how much the chunks may take.
+func (cc *cache) room() int64 { return max(cc.capacity-cc.lent, 0) }
+
+// lend sets how much of the capacity the index takes.
+func (cc *cache) lend(bytes int64) {
+	cc.mu.Lock()
+	defer cc.mu.Unlock()
+	cc.lent = bytes
+	cc.makeRoom(0)
+}
+
 // offer puts c in s, unless another reader was first or it is not admitted.
 func (cc *cache) offer(s *slot, c *chunk) {
 	cc.mu.Lock()
 	defer cc.mu.Unlock()
-	if s.Load() != nil || c.weight() > cc.capacity {
+	if s.Load() != nil || c.weight() > cc.room() {
 		return
 	}
 	cc.missed += c.weight()
-	if cc.size+c.weight() > cc.capacity && cc.missed > s.admitUntil {
+	if cc.size+c.weight() > cc.room() && cc.missed > s.admitUntil {
 		s.admitUntil = cc.missed + cc.capacity
 		return
 	}
@@ -126,7 +151,7 @@ func (cc *cache) offer(s *slot, c *chunk) {
 }
 
 func (cc *cache) makeRoom(bytes int64) {
-	for cc.size+bytes > cc.capacity {
+	for cc.size+bytes > cc.room() {
 		if oldest := cc.ring.next; oldest.used.Swap(false) {
 			cc.unlink(oldest)
 			cc.link(oldest)

@@ -17,9 +17,10 @@ const rowOverhead = 8
 
 // chunkBuilder gathers the rows of one chunk.
 type chunkBuilder struct {
-	verbatim bool // pack nothing, as the table asks for no compression
-	flags    byte
-	size     int // as if the rows were written out plainly
+	verbatim  bool // pack nothing, as the table asks for no compression
+	flags     byte
+	hasRanges bool // a range deletion touches one of its rows
+	size      int  // as if the rows were written out plainly
 
 	keys, clustering, rest                 stringsBuilder
 	starts, shapes, timestamps, nows, ttls []int64
@@ -29,7 +30,7 @@ type chunkBuilder struct {
 	now      int64 // of the last base, which a row that needs none repeats
 	leftover row.Row
 	encoded  []byte
-	scratch  []int64
+	arrays   arrayEncoder
 }
 
 type columnBuilder struct {
@@ -40,6 +41,7 @@ type columnBuilder struct {
 
 func (b *chunkBuilder) reset(flags byte) {
 	b.flags, b.size = flags, 0
+	b.hasRanges = false
 	b.keys.reset(b.verbatim)
 	b.clustering.reset(b.verbatim)
 	b.rest.reset(b.verbatim)
@@ -94,6 +96,7 @@ func (b *chunkBuilder) add(r *row.Row, shape int64) {
 		b.rest.padTo(b.rows())
 		b.rest.add(b.encoded)
 		shape |= shapeRest
+		b.hasRanges = b.hasRanges || r.Before.Kind != row.None || r.After.Kind != row.None
 		b.size += len(b.encoded)
 	}
 	b.clustering.add(r.Key)
@@ -148,18 +151,18 @@ func (b *chunkBuilder) finish(dst []byte) []byte {
 	rows := b.rows()
 	dst = append(dst, b.flags)
 	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(b.keys.count)), uint64(rows))
-	dst = b.keys.finish(dst, b.keys.count, &b.scratch)
+	dst = b.keys.finish(dst, b.keys.count, &b.arrays)
 	b.starts = append(b.starts, int64(rows))
-	dst = appendInts(dst, b.starts)
-	dst = b.clustering.finish(dst, rows, &b.scratch)
+	dst = b.arrays.appendInts(dst, b.starts)
+	dst = b.clustering.finish(dst, rows, &b.arrays)
 	for _, values := range [...][]int64{b.shapes, b.timestamps, b.nows, b.ttls} {
-		dst = appendInts(dst, values)
+		dst = b.arrays.appendInts(dst, values)
 	}
-	dst = b.rest.finish(dst, rows, &b.scratch)
+	dst = b.rest.finish(dst, rows, &b.arrays)
 	dst = append(dst, byte(len(b.columns)))
 	for _, col := range b.columns {
 		dst = append(binary.AppendUvarint(dst, uint64(col.id)), byte(col.bit))
-		dst = col.values.finish(dst, rows, &b.scratch)
+		dst = col.values.finish(dst, rows, &b.arrays)
 	}
 	return append(dst, make([]byte, chunkPadding)...)
 }

@@ -19,15 +19,17 @@ type chunkGroup struct {
 
 	plain, out []byte
 	blocks     []extent // in out, of each chunk
+	hashes     []int64  // of all rows, if the file has row filters
 	err        error
 }
 
 func (g *chunkGroup) reset() {
-	// A large row ends its group. Only the first builder keeps room for one, or in time all would.
-	if last := len(g.chunks) - 1; last > 0 && g.chunks[last].size > groupSize {
+	// A large row ends its group. Only early builders keep room for one, or in time all would.
+	if last := len(g.chunks) - 1; last > 0 && g.chunks[last].size > 2*groupSize/last {
 		g.chunks[last] = nil
 	}
-	g.chunks, g.out, g.blocks = g.chunks[:0], g.out[:0], g.blocks[:0]
+	g.chunks, g.out = g.chunks[:0], g.out[:0]
+	g.blocks, g.hashes = g.blocks[:0], g.hashes[:0]
 	g.size = 0
 	g.err = nil
 }
@@ -42,29 +44,45 @@ func (g *chunkGroup) addChunk() *chunkBuilder {
 	return g.chunks[len(g.chunks)-1]
 }
 
-// pack turns the chunks into blocks, compressed if there is a codec and that is worth it.
-func (g *chunkGroup) pack(codec compression.Codec, settings *schema.Compression) {
+// packer says how to turn chunks into blocks.
+type packer struct {
+	codec    compression.Codec // nil for none
+	settings *schema.Compression
+	hashRows bool
+}
+
+// pack turns the chunks into blocks.
+func (g *chunkGroup) pack(how packer) {
 	defer fault.Recover(&g.err, "packing a chunk") // It may run on a goroutine of its own.
 	for _, chunk := range g.chunks {
 		g.plain = chunk.finish(g.plain[:0])
-		start, length := len(g.out), len(g.plain)
-		if length > maxBlockSize {
-			g.err = cmp.Or(g.err, fmt.Errorf("a row of about %d bytes is too large to store", length))
-		} else if codec != nil {
-			if out, err := codec.Compress(g.out, g.plain); err != nil {
-				g.err = cmp.Or(g.err, fmt.Errorf("compress with %s: %w", settings.Class, err))
-			} else if worthwhile(len(out)-start, length, settings.MinRatio) {
-				g.out = out
-			} else {
-				g.out = out[:start] // keeps the room that it grew, for the next chunk
-			}
+		start := len(g.out)
+		out, err := how.appendStored(g.out, g.plain)
+		g.err = cmp.Or(g.err, err)
+		g.blocks = append(g.blocks, extent{Offset: int64(start), Size: len(out) - start, Length: len(g.plain)})
+		g.out = appendChecksum(out, start)
+		if how.hashRows {
+			g.hashes = chunk.appendRowHashes(g.hashes)
 		}
-		if len(g.out) == start {
-			g.out = append(g.out, g.plain...)
-		}
-		g.blocks = append(g.blocks, extent{Offset: int64(start), Size: len(g.out) - start, Length: length})
-		g.out = appendChecksum(g.out, start)
 	}
+}
+
+// appendStored appends a chunk, compressed if there is a codec and that is worth it.
+func (p packer) appendStored(dst, plain []byte) ([]byte, error) {
+	if len(plain) > maxBlockSize {
+		return dst, fmt.Errorf("a row of about %d bytes is too large to store", len(plain))
+	}
+	if p.codec == nil {
+		return append(dst, plain...), nil
+	}
+	out, err := p.codec.Compress(dst, plain)
+	if err != nil {
+		return dst, fmt.Errorf("compress with %s: %w", p.settings.Class, err)
+	}
+	if worthwhile(len(out)-len(dst), len(plain), p.settings.MinRatio) {
+		return out, nil
+	}
+	return append(out[:len(dst)], plain...), nil
 }
 
 // worthwhile reports whether a block shrank enough to pay for decompressing it at every read.

@@ -86,7 +86,7 @@ func (s *Store) OpenDamaged(ctx context.Context, path string, fallback *schema.T
 func (d *Damaged) Close() { d.file.reader.Close() }
 
 func (d *Damaged) listFromIndex() {
-	for n, e := range d.file.top.entries {
+	for n, e := range d.file.top.entries() {
 		if page, err := d.file.page(n, false); err != nil {
 			d.chunks = append(d.chunks, listing{indexEntry: e, lost: err})
 		} else {
@@ -96,7 +96,7 @@ func (d *Damaged) listFromIndex() {
 }
 
 func (d *Damaged) list(page *index) {
-	for _, e := range page.entries {
+	for _, e := range page.entries() {
 		d.chunks = append(d.chunks, listing{indexEntry: e})
 	}
 }
@@ -117,9 +117,7 @@ func (d *Damaged) listFromChecksums(ctx context.Context) {
 			break
 		}
 		page, err := c.readIndex(block, i-first)
-		if err == nil && i > first && slices.EqualFunc(page.entries, blocks[first:i], func(e indexEntry, b extent) bool {
-			return e.Offset == b.Offset && e.Size == b.Size
-		}) {
+		if err == nil && i > first && lists(page, blocks[first:i]) {
 			d.list(page)
 			first = i + 1
 		}
@@ -129,6 +127,16 @@ func (d *Damaged) listFromChecksums(ctx context.Context) {
 	if !complete {
 		d.chunks = append(d.chunks, listing{lost: cmp.Or(err, d.Damage), open: true})
 	}
+}
+
+// lists reports whether the entries of a page are for the given blocks, which are as many.
+func lists(page *index, blocks []extent) bool {
+	for i, e := range page.entries() {
+		if e.Offset != blocks[i].Offset || e.Size != blocks[i].Size {
+			return false
+		}
+	}
+	return true
 }
 
 // findBlocks returns the blocks up to the first damaged one. Each ends where its checksum follows.
@@ -148,7 +156,7 @@ func findBlocks(ctx context.Context, f vfs.File) (blocks []extent, err error) {
 		if ^crc == binary.LittleEndian.Uint32(next[1:]) {
 			block.Length, used = block.Size, len(next)
 			blocks = append(blocks, block)
-			block, crc = extent{Offset: block.Offset + int64(block.Size+trailerSize)}, ^uint32(0)
+			block, crc = extent{Offset: block.end()}, ^uint32(0)
 			if err := ctx.Err(); err != nil {
 				return blocks, err
 			}

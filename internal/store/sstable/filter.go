@@ -1,46 +1,89 @@
 package sstable
 
 import (
-	"encoding/binary"
 	"math/bits"
 	"slices"
 	"sync"
 
 	"github.com/bits-and-blooms/bloom/v3"
+
+	"github.com/ebbdb/ebb/internal/base/prefetch"
 )
 
 const (
-	// maxHashes is enough for a chance of one in a billion.
-	maxHashes = 30
-	// All of a partition's bits lie in one bucket of a filter, so a test waits for memory only once.
+	// maxProbes is enough for a chance of one in a billion.
+	maxProbes = 30
+	// All bits of one hash lie in one bucket of a filter, so a test waits for memory only once.
 	bucketShift = 10
 	bucketBits  = 1 << bucketShift
+	bucketSize  = bucketBits / 8
+	// nextProbe turns the state of one probe into that of the next.
+	nextProbe = 0xD1342543DE82EF95
 )
 
-// bucketOf returns the first bit of a partition's bucket.
-func bucketOf(token int64, size uint) uint64 {
-	// The token's high bits vary little within a file, so both hashes stir the low ones up.
-	bucket, _ := bits.Mul64(uint64(token)*0x9E3779B97F4A7C15, uint64(size/bucketBits))
-	return bucket * bucketBits
+// filter is a bloom filter of 64-bit hashes, tested in place in the bytes of its block. The zero
+// filter admits everything.
+type filter struct {
+	bits   []byte
+	probes int
 }
 
-// locations derives a partition's places in a bloom filter from its token. The key is then hashed
-// once for all files, and without the allocation that the library's own way costs.
-func locations(dst []uint64, token int64, size uint) []uint64 {
-	bucket, hash := bucketOf(token, size), bits.RotateLeft64(uint64(token), 32)
-	for i := range dst {
-		hash *= 0xD1342543DE82EF95
-		dst[i] = bucket + hash>>(64-bucketShift)
+// wantsFilter reports whether a chance of false positives is one that a filter can give.
+func wantsFilter(chance float64) bool { return chance > 0 && chance < 1 }
+
+// appendFilter appends an empty filter for n hashes to dst, and returns that part of it too.
+func appendFilter(dst []byte, n int, chance float64) ([]byte, filter) {
+	size, probes := bloom.EstimateParameters(uint(max(n, 1)), chance)
+	probes = min(probes, maxProbes)
+	size += size / 2048 * probes * probes // makes up for the buckets that get more than their share
+	start, bytes := len(dst), int(size/bucketBits+1)*bucketSize
+	dst = slices.Grow(dst, bytes+writeSize/16) // and what follows it
+	dst = dst[:start+bytes]
+	clear(dst[start:])
+	return dst, filter{bits: dst[start:], probes: int(probes)}
+}
+
+// parseFilter returns the filter in data, which it keeps, and reports whether it is well formed.
+func parseFilter(data []byte, probes uint) (filter, bool) {
+	ok := len(data) > 0 && len(data)%bucketSize == 0 && probes > 0 && probes <= maxProbes
+	return filter{bits: data, probes: int(probes)}, ok
+}
+
+func (f *filter) bucket(hash int64) *[bucketSize]byte {
+	// A token's high bits vary little within a file, so this stirs the low ones up.
+	n, _ := bits.Mul64(uint64(hash)*0x9E3779B97F4A7C15, uint64(len(f.bits)/bucketSize))
+	return (*[bucketSize]byte)(f.bits[n*bucketSize:])
+}
+
+func (f *filter) add(hash int64) {
+	bucket, probe := f.bucket(hash), bits.RotateLeft64(uint64(hash), 32)
+	for range f.probes {
+		probe *= nextProbe
+		bit := probe >> (64 - bucketShift)
+		bucket[bit/8] |= 1 << (bit % 8)
 	}
-	return dst
 }
 
-// newFilter returns an empty filter for so many partitions.
-func newFilter(partitions int, chance float64) *bloom.BloomFilter {
-	size, hashes := bloom.EstimateParameters(uint(max(partitions, 1)), chance)
-	hashes = min(hashes, maxHashes)
-	size += size / 2048 * hashes * hashes // makes up for the buckets that get more than their share
-	return bloom.New((size/bucketBits+1)*bucketBits, hashes)
+func (f *filter) admits(hash int64) bool {
+	if f.bits == nil {
+		return true
+	}
+	bucket, probe := f.bucket(hash), bits.RotateLeft64(uint64(hash), 32)
+	for range f.probes {
+		probe *= nextProbe
+		bit := probe >> (64 - bucketShift)
+		if bucket[bit/8]&(1<<(bit%8)) == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// expect starts loading what a test of a hash needs.
+func (f *filter) expect(hash int64) {
+	if f.bits != nil {
+		prefetch.Object(f.bucket(hash))
+	}
 }
 
 // tokenList gathers the tokens of a file, since its filter cannot be sized until they are all known.
@@ -64,45 +107,12 @@ func (l *tokenList) add(token int64) {
 	l.count++
 }
 
-// buildFilter uses the list up. It returns nil if chance asks for no filter.
-func (l *tokenList) buildFilter(chance float64) *bloom.BloomFilter {
-	if chance <= 0 || chance >= 1 {
-		return nil
-	}
-	filter := newFilter(l.count, chance)
-	places, words := make([]uint64, filter.K()), filter.BitSet().Words()
+// fill adds the tokens to a filter, and uses the list up.
+func (l *tokenList) fill(f *filter) {
 	for i, page := range l.pages {
 		for _, token := range page[:min(l.count-i*pageTokens, pageTokens)] {
-			for _, place := range locations(places, token, filter.Cap()) {
-				words[place/64] |= 1 << (place % 64)
-			}
+			f.add(token)
 		}
 		spareTokenPages.Put(page)
 	}
-	return filter
-}
-
-func appendFilter(dst []byte, filter *bloom.BloomFilter) []byte {
-	dst = slices.Grow(dst, 8*len(filter.BitSet().Words())+writeSize/16) // and what follows it
-	for _, word := range filter.BitSet().Words() {
-		dst = binary.LittleEndian.AppendUint64(dst, word)
-	}
-	return dst
-}
-
-// parseFilter returns nil if the parameters do not suit the data. The library would trust them.
-func parseFilter(data []byte, size, hashes uint) *bloom.BloomFilter {
-	if size == 0 || size%bucketBits != 0 || hashes == 0 || hashes > maxHashes || uint(len(data)) != size/8 {
-		return nil
-	}
-	words := make([]uint64, len(data)/8)
-	for i := range words {
-		words[i] = binary.LittleEndian.Uint64(data[8*i:])
-	}
-	return bloom.FromWithM(words, size, hashes)
-}
-
-func admits(filter *bloom.BloomFilter, token int64) bool {
-	var places [maxHashes]uint64
-	return filter == nil || filter.TestLocations(locations(places[:filter.K()], token, filter.Cap()))
 }

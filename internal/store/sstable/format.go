@@ -15,8 +15,8 @@ import (
 
 const (
 	magic = "EBBT"
-	// A file has the first version unless it splits a row, so that earlier releases can read it.
-	firstVersion, splitRowsVersion = 1, 2
+	// A file of one version is valid in the next, so the same code reads them all.
+	firstVersion, newestVersion = 1, 2
 
 	// A footer is the offset and size of the properties, the version, the magic and a checksum.
 	footerSize = 8 + 4 + 4 + len(magic) + 4
@@ -47,6 +47,9 @@ type extent struct {
 	Length int   `json:"length"` // once decompressed; equal to Size if it is stored plain
 }
 
+// end returns the offset that follows the block's trailer.
+func (e extent) end() int64 { return e.Offset + int64(e.Size+trailerSize) }
+
 func (e extent) fits(fileSize int64) bool {
 	return e.Offset >= 0 && e.Size >= 0 && e.Size <= e.Length && e.Length <= maxBlockSize &&
 		e.Length/maxExpansion <= e.Size && e.Offset <= fileSize-int64(e.Size+trailerSize)
@@ -67,6 +70,7 @@ type properties struct {
 	Filter       extent `json:"filter"`
 	FilterBits   uint   `json:"filter_bits"`
 	FilterHashes uint   `json:"filter_hashes"`
+	RowFilters   bool   `json:"row_filters,omitempty"`
 	Table        extent `json:"table"`
 }
 
@@ -98,8 +102,8 @@ func parseFooter(footer []byte, path string, offset int64) (extent, error) {
 	if string(footer[16:20]) != magic || !checksumHolds(footer) {
 		return extent{}, fault.Corrupt(path, offset, "no valid SSTable footer")
 	}
-	if version := binary.LittleEndian.Uint32(footer[12:]); version != firstVersion && version != splitRowsVersion {
-		return extent{}, fault.Version(path, version, splitRowsVersion)
+	if found := binary.LittleEndian.Uint32(footer[12:]); found < firstVersion || found > newestVersion {
+		return extent{}, fault.Version(path, found, newestVersion)
 	}
 	size := int(binary.LittleEndian.Uint32(footer[8:]))
 	return extent{Offset: int64(binary.LittleEndian.Uint64(footer)), Size: size, Length: size}, nil

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/store/sstable"
 	"github.com/ebbdb/ebb/schema"
@@ -20,7 +21,8 @@ import (
 
 var rewrite = flag.Bool("rewrite", false, "write the golden file anew")
 
-const goldenID, goldenNow = 7, 1_800_000_000
+// The golden files of the two versions have the same rows. That of version 1 is never written again.
+const goldenV1, goldenID, goldenNow = 7, 9, 1_800_000_000
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -81,10 +83,15 @@ func goldenRows() []partition {
 	return partitions
 }
 
-func TestWriterProducesTheGoldenFile(t *testing.T) {
-	store := sstable.NewStore(vfs.OS(), t.TempDir(), sstable.StoreOptions{})
+func TestWriterProducesTheGoldenFiles(t *testing.T) {
+	writeGolden(t, goldenV1, shortcut.Version2) // So the simulation's files of version 1 are true to it.
+	writeGolden(t, goldenID, 0)
+}
+
+func writeGolden(t *testing.T, id uint64, off shortcut.Set) {
+	store := sstable.NewStore(vfs.OS(), t.TempDir(), sstable.StoreOptions{Off: off})
 	defer store.Close()
-	w, err := store.NewWriter(sstable.WriterOptions{ID: goldenID, Table: goldenTable(t), BloomChance: 0.01, Now: goldenNow})
+	w, err := store.NewWriter(sstable.WriterOptions{ID: id, Table: goldenTable(t), BloomChance: 0.01, Now: goldenNow})
 	check(t, err)
 	for _, p := range goldenRows() {
 		if w.StartPartition(p.Key); p.Head != nil {
@@ -95,10 +102,10 @@ func TestWriterProducesTheGoldenFile(t *testing.T) {
 		}
 	}
 	_, _, err = w.Finish()
-	got, readErr := os.ReadFile(store.Path(goldenID))
+	got, readErr := os.ReadFile(store.Path(id))
 	check(t, errors.Join(err, readErr))
-	golden := filepath.Join("testdata", filepath.Base(store.Path(goldenID)))
-	if *rewrite {
+	golden := filepath.Join("testdata", filepath.Base(store.Path(id)))
+	if *rewrite && id != goldenV1 {
 		check(t, os.WriteFile(golden, got, 0o644))
 	}
 	want, err := os.ReadFile(golden)
@@ -107,10 +114,15 @@ func TestWriterProducesTheGoldenFile(t *testing.T) {
 	}
 }
 
-func TestGoldenFileReadsBackInBothDirections(t *testing.T) {
+func TestGoldenFilesReadBackInBothDirections(t *testing.T) {
+	readGolden(t, goldenV1)
+	readGolden(t, goldenID)
+}
+
+func readGolden(t *testing.T, id uint64) {
 	store := sstable.NewStore(vfs.OS(), "testdata", sstable.StoreOptions{})
 	defer store.Close()
-	contents, err := store.Open(goldenID).Contents()
+	contents, err := store.Open(id).Contents()
 	check(t, err)
 	for _, reverse := range []bool{false, true} {
 		for _, p := range goldenRows() {

@@ -57,7 +57,7 @@ type Iterator struct {
 	head           row.Row
 	key, headBytes []byte
 	probe          row.Unpacked
-	stored         []byte
+	window         window
 }
 
 // Reset points the iterator at a file. Once ctx has ended, it fails when it next needs the disk.
@@ -66,6 +66,7 @@ func (it *Iterator) Reset(ctx context.Context, file *Contents, caching Caching) 
 	it.Release()
 	it.ctx = ctx
 	it.file, it.caching = file, caching
+	it.window.forget()
 	it.err = nil
 	it.fresh = false
 	off := file.reader.store.off
@@ -108,7 +109,7 @@ func (it *Iterator) Aim(key row.Key) {
 
 // Head returns the head of the partition given to Aim, or nil.
 func (it *Iterator) Head() *row.Row {
-	if it.file.props.Stats.Heads == 0 || !it.locate(it.partition.Key, nil) {
+	if it.file.props.Stats.Heads == 0 || it.Lacks(nil) || !it.locate(it.partition.Key, nil) {
 		return nil
 	}
 	if part, ok := it.chunk.searchPartition(it.partition.Key, &it.probe); !ok || !it.enter(part) {
@@ -209,10 +210,11 @@ func (it *Iterator) Seek(s row.Slice) {
 		it.Usage.Absent++
 		return
 	}
-	if !here {
-		it.chunk.expectRows(it.lo, it.hi, s.Reverse)
+	if here {
+		it.next = it.chunk.searchRow(it.lo, it.hi, target, &it.probe)
+	} else {
+		it.next = it.chunk.searchNewRows(it.lo, it.hi, target, s.Reverse, &it.probe)
 	}
-	it.next = it.chunk.searchRow(it.lo, it.hi, target, &it.probe)
 	if s.Reverse {
 		it.next--
 	}

@@ -101,19 +101,19 @@ func TestIndexSearchIsRightHoweverWrongItsGuess(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	token := func() int64 { return int64(random.Uint64()) >> random.IntN(64) }
 	for n := 1; n <= pageEntries; n++ {
-		x := &index{tokens: make([]int64, n), entries: make([]indexEntry, n)}
+		x := &index{ranks: make([]int64, n), starts: make([]uint32, n)}
 		for i := range n {
-			x.tokens[i] = token()
+			x.ranks[i] = token()
 		}
 		for _, sorted := range []bool{false, true} { // a damaged index need only keep it in bounds
 			if sorted {
-				slices.Sort(x.tokens)
+				slices.Sort(x.ranks)
 			}
-			x.firstToken, x.lastToken = float64(x.tokens[0]), float64(x.tokens[n-1])
-			for _, target := range append([]int64{math.MinInt64, math.MaxInt64, token(), token()}, x.tokens...) {
-				want, _ := slices.BinarySearch(x.tokens, target)
+			x.firstRank, x.lastRank = float64(x.ranks[0]), float64(x.ranks[n-1])
+			for _, target := range append([]int64{math.MinInt64, math.MaxInt64, token(), token()}, x.ranks...) {
+				want, _ := slices.BinarySearch(x.ranks, target)
 				if got := x.search(row.Key{Token: target}, nil); got < 0 || got > n || sorted && got != want {
-					t.Fatalf("%d is at %d of %v, not at %d", target, want, x.tokens, got)
+					t.Fatalf("%d is at %d of %v, not at %d", target, want, x.ranks, got)
 				}
 			}
 		}

@@ -82,10 +82,10 @@ func (it *Iterator) load(number int) bool {
 	if it.err != nil || !it.loadPage(number/pageEntries) {
 		return false
 	}
-	at := it.page.entries[number%pageEntries].extent
+	at := it.page.extent(number % pageEntries)
 	it.Usage.Misses++
 	it.Usage.Bytes += int64(at.Size)
-	if it.chunk, it.err = it.file.readChunk(at, &it.stored); it.err == nil && it.caching.Chunks {
+	if it.chunk, it.err = it.file.readChunk(at, &it.window); it.err == nil && it.caching.Chunks {
 		it.file.reader.store.cache.offer(home, it.chunk)
 	}
 	return it.err == nil
@@ -94,7 +94,7 @@ func (it *Iterator) load(number int) bool {
 // fail stops the iterator at damage in its chunk that the checksum did not catch.
 func (it *Iterator) fail(reason string) bool {
 	if it.loadPage(it.number / pageEntries) {
-		it.err = it.file.corrupt(it.page.entries[it.number%pageEntries].extent, reason)
+		it.err = it.file.corrupt(it.page.extent(it.number%pageEntries), reason)
 	}
 	it.drop()
 	return false

@@ -9,8 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-
-	"github.com/bits-and-blooms/bloom/v3"
+	"unsafe"
 
 	"github.com/ebbdb/ebb/compression"
 	"github.com/ebbdb/ebb/internal/base/fault"
@@ -32,12 +31,14 @@ type Reader struct {
 type Contents struct {
 	reader *Reader
 	size   int64
-	filter *bloom.BloomFilter
+	filter filter
 	top    *index
 	pages  []atomic.Pointer[index]
 	chunks []slot
 	codec  compression.Codec
 	props  properties
+
+	filterMemory, indexMemory atomic.Int64
 }
 
 // Open returns the Reader of a file. It touches the file only when it is first used.
@@ -55,6 +56,7 @@ func (r *Reader) Name() string { return filepath.Base(r.handle.path) }
 func (r *Reader) Close() {
 	if c := r.contents.Load(); c != nil {
 		r.store.cache.clear(c.chunks)
+		r.store.pages.clear(c)
 	}
 	r.store.handles.forget(&r.handle)
 }
@@ -77,6 +79,21 @@ func (r *Reader) Contents() (*Contents, error) {
 	}
 	r.contents.Store(c)
 	return c, nil
+}
+
+// Memory returns the bytes of the file's filters and of its index that are in memory.
+func (r *Reader) Memory() (filters, index int64) {
+	if c := r.contents.Load(); c != nil {
+		return c.filterMemory.Load(), c.indexMemory.Load()
+	}
+	return 0, 0
+}
+
+func (r *Reader) readAt(buf []byte, offset int64) error {
+	return r.use(offset, func(f vfs.File) error {
+		_, err := f.ReadAt(buf, offset)
+		return err
+	})
 }
 
 // use calls do with the open file. A file that is gone or too short is a corrupt one.
@@ -136,6 +153,7 @@ func (c *Contents) loadIndex() (err error) {
 	pages := (c.props.Chunks + pageEntries - 1) / pageEntries
 	if c.top, err = c.readIndex(c.props.Index, pages); err == nil {
 		c.pages, c.chunks = make([]atomic.Pointer[index], pages), make([]slot, c.props.Chunks)
+		c.indexMemory.Add(c.top.memory() + int64(len(c.chunks))*int64(unsafe.Sizeof(slot{})))
 	}
 	return err
 }
@@ -148,14 +166,17 @@ func (c *Contents) loadFilter() error {
 	if err != nil {
 		return err
 	}
-	if c.filter = parseFilter(data, c.props.FilterBits, c.props.FilterHashes); c.filter == nil {
+	partitions, ok := parseFilter(data, c.props.FilterHashes)
+	if !ok || uint(len(data)) != c.props.FilterBits/8 || c.props.FilterBits%8 != 0 {
 		return c.corrupt(c.props.Filter, "malformed bloom filter")
 	}
+	c.filter = partitions
+	c.filterMemory.Add(int64(len(data)))
 	return nil
 }
 
 // MayContain reports whether the bloom filter admits a partition.
-func (c *Contents) MayContain(token int64) bool { return admits(c.filter, token) }
+func (c *Contents) MayContain(token int64) bool { return c.filter.admits(token) }
 
 // Bounds returns the least and the greatest clustering key, over all partitions.
 func (c *Contents) Bounds() (least, greatest []byte) { return c.props.MinKey, c.props.MaxKey }

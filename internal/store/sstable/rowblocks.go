@@ -8,6 +8,9 @@ import (
 
 // NextBlock implements row.Rows. A block does not cross chunks.
 func (it *Iterator) NextBlock(span *row.Span) *row.Block {
+	if (it.next < it.lo || it.next >= it.hi) && !it.cross() {
+		return nil
+	}
 	left := it.hi - it.next
 	if it.step < 0 {
 		left = it.next + 1 - it.lo
@@ -38,8 +41,8 @@ func (c *chunk) plainRun(first, step, n int, span *row.Span) int {
 	} else if c.hasLaterPiece(first + (n-1)*step) {
 		n--
 	}
-	expires := ttl != 0 && c.nows.base+ttl <= span.Now
-	if c.shapes.width+c.ttls.width == 0 && !expires {
+	expires := ttl != 0 && c.nows.floor(c.rows)+ttl <= span.Now
+	if c.shapes.isConstant() && c.ttls.isConstant() && !expires {
 		return n
 	}
 	for i := range n {
@@ -68,17 +71,11 @@ func (c *chunk) unpack(b *row.Block, first, step, n int) {
 
 // AddBlock adds the partition's next rows.
 func (w *Writer) AddBlock(b *row.Block) {
-	size := b.Size(0, b.Len)
-	if w.needsOwnChunk(size) { // One of its rows may.
-		for i := range b.Len {
-			w.AddRow(w.single.Load(b, i))
-		}
-		return
-	}
-	rowSize := size/b.Len + len(b.Columns) + rowOverhead
+	var first row.Unpacked
+	limits := w.limitsAt(b.Keys.At(0, &first))
 	for lo := 0; lo < b.Len; {
-		w.makeRoom(rowSize)
-		hi := lo + min(b.Len-lo, (w.chunkSize-w.chunk.size)/rowSize+1, maxChunkRows-w.chunk.rows())
+		w.makeRoom(limits, b.Size(lo, lo+1))
+		hi := limits.fit(w.chunk, b, lo)
 		if hi <= lo || !w.chunk.addBlock(b, lo, hi) {
 			hi = lo + 1
 			w.chunk.add(w.single.Load(b, lo), 0)

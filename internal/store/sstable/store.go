@@ -33,6 +33,7 @@ type Store struct {
 	lone    string // the path of its only file, if it came from NewLoneStore
 	codecs  map[string]compression.Factory
 	cache   cache
+	pages   pageCache
 	handles handles
 	off     shortcut.Set
 }
@@ -41,6 +42,7 @@ type Store struct {
 func NewStore(fsys vfs.FS, dir string, opts StoreOptions) *Store {
 	s := &Store{fs: fsys, dir: dir, codecs: opts.Codecs, off: opts.Off}
 	s.cache.init(opts.CacheSize)
+	s.pages.init(&s.cache, opts.CacheSize)
 	s.handles.init(fsys, opts.OpenFiles)
 	return s
 }

@@ -74,7 +74,7 @@ func fromDecimal(n int64, divisor float64) int64 {
 }
 
 func (a *strings) parse(r *wire.Reader, n int) {
-	a.layout = r.Byte()
+	*a = strings{layout: r.Byte()}
 	switch a.layout {
 	case layoutVariable:
 		a.ints.parse(r, n+1)

@@ -101,30 +101,32 @@ func (b *stringsBuilder) padTo(n int) {
 	}
 }
 
-// last returns the last string, which is present.
-func (b *stringsBuilder) last() []byte {
+// at returns string i, which is present. It is valid until the next call.
+func (b *stringsBuilder) at(i int) []byte {
 	if b.packing {
-		return b.shape.Unpack(b.words[b.count-1], &b.buf)
+		return b.shape.Unpack(b.words[i], &b.buf)
 	}
-	return b.data[b.offsets[b.count-1]:]
+	return b.data[b.offsets[i]:b.offsets[i+1]]
 }
 
-// finish appends the array, padded to n strings. It may use and grow scratch.
-func (b *stringsBuilder) finish(dst []byte, n int, scratch *[]int64) []byte {
+func (b *stringsBuilder) last() []byte { return b.at(b.count - 1) }
+
+// finish appends the array, padded to n strings.
+func (b *stringsBuilder) finish(dst []byte, n int, e *arrayEncoder) []byte {
 	if b.present == 0 {
 		return append(dst, layoutFixed, 0)
 	}
 	b.padTo(n)
 	if b.packing {
-		return b.finishWords(dst, scratch)
+		return b.finishWords(dst, e)
 	}
 	if b.size == 0 || b.size > 0 && b.present == n {
 		return append(binary.AppendUvarint(append(dst, layoutFixed), uint64(b.size)), b.data...)
 	}
-	return wire.AppendBytes(appendInts(append(dst, layoutVariable), b.offsets), b.data)
+	return wire.AppendBytes(e.appendInts(append(dst, layoutVariable), b.offsets), b.data)
 }
 
-func (b *stringsBuilder) finishWords(dst []byte, scratch *[]int64) []byte {
+func (b *stringsBuilder) finishWords(dst []byte, e *arrayEncoder) []byte {
 	// An absent string repeats the first present one, which widens nothing.
 	first := 0
 	for first < len(b.gaps) && b.gaps[first] == first {
@@ -134,14 +136,14 @@ func (b *stringsBuilder) finishWords(dst []byte, scratch *[]int64) []byte {
 		b.words[i] = b.words[first]
 	}
 	if b.shape.Size == 8 {
-		*scratch = slices.Grow((*scratch)[:0], len(b.words))[:len(b.words)]
+		e.scratch = slices.Grow((e.scratch)[:0], len(b.words))[:len(b.words)]
 		for decimals, scale := range powersOfTen {
-			if toDecimals(*scratch, b.words, scale) {
-				return appendInts(append(dst, layoutDecimal, byte(decimals)), *scratch)
+			if toDecimals(e.scratch, b.words, scale) {
+				return e.appendInts(append(dst, layoutDecimal, byte(decimals)), e.scratch)
 			}
 		}
 	}
-	return appendInts(binary.AppendUvarint(append(dst, layoutPacked, byte(b.shape.Size)), b.shape.Prefix), b.words)
+	return e.appendInts(binary.AppendUvarint(append(dst, layoutPacked, byte(b.shape.Size)), b.shape.Prefix), b.words)
 }
 
 // toDecimals scales the bits of doubles to integers, and reports whether all come back exactly.

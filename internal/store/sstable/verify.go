@@ -43,7 +43,8 @@ type verifier struct {
 	tally  tally
 	order  order
 	blocks []extent
-	flags  byte // of the last chunk
+	flags  byte   // of the last chunk
+	rows   filter // of the page
 }
 
 func (v *verifier) page(ctx context.Context, n int) error {
@@ -51,12 +52,13 @@ func (v *verifier) page(ctx context.Context, n int) error {
 	if err != nil {
 		return err
 	}
-	for _, e := range page.entries {
+	v.rows = page.rows
+	for _, e := range page.entries() {
 		if err := cmp.Or(ctx.Err(), v.chunk(e.extent), v.listed(e)); err != nil {
 			return err
 		}
 	}
-	return v.listed(v.file.top.entries[n])
+	return v.listed(v.file.top.entry(n))
 }
 
 // listed checks that the index gives the last row read for a block.
@@ -95,6 +97,10 @@ func (v *verifier) entry(e Entry, isNew bool) (problem string) {
 		return "neighbouring rows disagree on a range deletion"
 	case !v.order.admit(e):
 		return "rows are out of order"
+	case !v.rows.admits(rowHash(e.Partition.Token, e.Row.Key)):
+		return "the row filter lacks a row"
+	case v.rows.bits != nil && (e.Row.Before.Kind != row.None || e.Row.After.Kind != row.None):
+		return "a row filter hides a range deletion"
 	case isNew && !v.file.MayContain(e.Partition.Token):
 		return "the bloom filter lacks a partition"
 	case isNew:
@@ -131,7 +137,7 @@ func (v *verifier) finish() error {
 		if e.Offset != end {
 			return c.corrupt(extent{Offset: end}, "blocks overlap or leave a gap")
 		}
-		end += int64(e.Size + trailerSize)
+		end = e.end()
 	}
 	return nil
 }

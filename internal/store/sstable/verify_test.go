@@ -42,7 +42,7 @@ func TestVerifyFindsTheMistakesOfAWriter(t *testing.T) {
 		"gap":        {func(w *Writer) { w.out = append(w.out, 0) }, "gap"},
 		"index": {func(w *Writer) {
 			w.cutChunk(false)
-			w.page[len(w.page)-1]++
+			w.index.page[len(w.index.page)-1]++
 			w.StartPartition(keys[2])
 			add(w, "a")
 		}, "the index"},

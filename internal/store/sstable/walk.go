@@ -16,12 +16,12 @@ type Entry struct {
 type walker struct {
 	decoder rowDecoder
 	probe   row.Unpacked
-	stored  []byte
+	window  window
 }
 
 // walk visits the entries of one chunk, which may be wide, and returns its flags.
 func (w *walker) walk(c *Contents, at extent, visit func(Entry) error) (flags byte, err error) {
-	ch, err := c.readChunk(at, &w.stored)
+	ch, err := c.readChunk(at, &w.window)
 	if err != nil {
 		return 0, err
 	}

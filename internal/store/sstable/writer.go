@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/ebbdb/ebb/compression"
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/schema"
 )
@@ -18,8 +19,6 @@ const (
 	groupSize, groupShare = 256 << 10, 32
 	// syncSize spreads the cost of a large file's sync, which would otherwise hold up the log's.
 	syncSize = 16 << 20
-	// largeRow is the least size of a row that gets a chunk to itself.
-	largeRow = 1 << 20
 )
 
 // WriterOptions says how to write a file.
@@ -42,15 +41,12 @@ type Writer struct {
 	chunk     *chunkBuilder // the last of filling
 	partition row.Key
 	unstarted bool // the chunk has no row of partition yet
-	chunkSize int
+	limits    chunkLimits
 	version   uint32
 	tally     tally
 	tokens    tokenList
 	single    row.BlockRow
-
-	chunks    int
-	last      indexEntry // of the last chunk
-	page, top []byte
+	index     indexWriter
 
 	written, synced int64
 }
@@ -70,10 +66,8 @@ func (s *Store) NewWriter(opts WriterOptions) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{store: s, opts: opts, codec: codec, chunkSize: settings.ChunkKB << 10, tally: newTally(), version: firstVersion}
-	if w.chunkSize == 0 {
-		w.chunkSize = schema.DefaultOptions().Compression.ChunkKB << 10
-	}
+	w := &Writer{store: s, opts: opts, codec: codec, tally: newTally()}
+	w.chooseFormat()
 	w.file = outFile{handles: &s.handles, path: s.TempPath(opts.ID)}
 	w.buffers = spareBuffers.Get().(*buffers)
 	w.out = w.out[:0]
@@ -81,9 +75,21 @@ func (s *Store) NewWriter(opts WriterOptions) (*Writer, error) {
 	return w, nil
 }
 
+func (w *Writer) chooseFormat() {
+	w.limits = limitsOf(&w.opts.Table.Options.Compression)
+	if w.store.off.Has(shortcut.Version2) && w.opts.ID%2 == 1 {
+		w.version = firstVersion
+		w.limits.bulk = w.limits.size
+		return
+	}
+	w.version = newestVersion
+	w.index.rowChance = rowChanceOf(w.opts.Table, w.opts.BloomChance)
+}
+
 func (w *Writer) startChunk(flags byte, now int64) {
 	w.chunk = w.filling.addChunk()
 	w.chunk.now, w.chunk.verbatim = now, w.codec == nil
+	w.chunk.arrays.level = w.version == firstVersion
 	w.chunk.reset(flags)
 }
 
@@ -111,7 +117,7 @@ func (w *Writer) add(r *row.Row, shape int64) {
 		w.splitRow()
 	} else {
 		w.tally.start(r.Key, shape == shapeHead)
-		w.makeRoom(size)
+		w.makeRoom(w.limitsAt(r.Key), size)
 	}
 	w.tally.stamps(r)
 	w.chunk.add(r, shape)
@@ -129,21 +135,21 @@ func (w *Writer) addPieces(r *row.Row, shape int64) {
 
 // splitRow starts a chunk for the next piece of the last row.
 func (w *Writer) splitRow() {
-	w.version = splitRowsVersion
+	w.version = newestVersion
 	w.chunk.flags |= rowGoesOn
 	w.cutChunk(true)
 	w.chunk.flags |= rowBeganBefore
 	w.chunk.startPartition(w.partition.Bytes)
 }
 
-// needsOwnChunk reports whether a row of some size is too large to share a chunk. Reading a small
-// neighbour would mean reading it too, and holding it for as long as that one waits in a merge.
-func (w *Writer) needsOwnChunk(size int) bool { return size >= largeRow && size >= w.chunkSize }
+// limitsAt returns the limits of a chunk that has a row of the partition with the given key.
+func (w *Writer) limitsAt(key []byte) chunkLimits {
+	return w.limits.forKeys(len(w.partition.Bytes) + len(key))
+}
 
 // makeRoom readies a chunk for the next row, which has the given size.
-func (w *Writer) makeRoom(size int) {
-	rows := w.chunk.rows()
-	if w.chunk.size >= w.chunkSize || rows == maxChunkRows || w.needsOwnChunk(size) && rows > 0 {
+func (w *Writer) makeRoom(limits chunkLimits, size int) {
+	if limits.isFull(w.chunk) || limits.isLarge(size) && w.chunk.rows() > 0 {
 		w.cutChunk(!w.unstarted)
 		w.unstarted = true
 	}
@@ -169,7 +175,7 @@ func (w *Writer) cutChunk(midPartition bool) {
 	w.filling.size += w.chunk.size
 	full := int(min(w.tally.PlainBytes/groupShare, groupSize))
 	// Packing large chunks aside would take two sets of large buffers.
-	if full < min(w.chunkSize, groupSize) || w.chunk.size >= largeChunk {
+	if full < min(w.limits.size, groupSize) || w.chunk.size >= largeChunk {
 		w.packNow()
 	} else if w.filling.size >= full {
 		w.collect(w.packing)
@@ -178,16 +184,20 @@ func (w *Writer) cutChunk(midPartition bool) {
 	w.startChunk(nextFlags, now)
 }
 
+func (w *Writer) packer() packer {
+	return packer{codec: w.codec, settings: &w.opts.Table.Options.Compression, hashRows: w.index.rowChance != 0}
+}
+
 // packAside starts packing the chunks so far. The goroutine does no I/O.
 func (w *Writer) packAside() {
-	b, codec, settings := w.filling, w.codec, &w.opts.Table.Options.Compression
-	w.filling, w.packing = w.packing, b
-	b.packed.Go(func() { b.pack(codec, settings) })
+	group, how := w.filling, w.packer()
+	w.filling, w.packing = w.packing, group
+	group.packed.Go(func() { group.pack(how) })
 }
 
 // packNow adds all chunks so far to the file.
 func (w *Writer) packNow() {
-	w.filling.pack(w.codec, &w.opts.Table.Options.Compression)
+	w.filling.pack(w.packer())
 	w.collect(w.packing)
 	w.collect(w.filling)
 }
@@ -196,16 +206,14 @@ func (w *Writer) packNow() {
 func (w *Writer) collect(g *chunkGroup) {
 	g.packed.Wait()
 	w.fail(g.err)
+	hashes := g.hashes
 	for i, block := range g.blocks {
-		w.last = indexEntry{
-			extent:     extent{Offset: w.Size(), Size: block.Size, Length: block.Length},
-			partition:  append(w.last.partition[:0], g.chunks[i].keys.last()...),
-			clustering: append(w.last.clustering[:0], g.chunks[i].clustering.last()...),
-		}
-		w.page = appendIndexEntry(w.page, w.last)
-		w.addChunk(g.out[block.Offset:][:block.Size+trailerSize])
-		w.chunks++
-		if w.chunks%pageEntries == 0 {
+		chunk := g.chunks[i]
+		rows := min(chunk.rows(), len(hashes))
+		full := w.index.add(extent{Offset: w.Size(), Size: block.Size, Length: block.Length}, chunk, hashes[:rows])
+		hashes = hashes[rows:]
+		w.addChunk(g.out[block.Offset:block.end()])
+		if full {
 			w.cutPage()
 		}
 	}
@@ -233,8 +241,19 @@ func (w *Writer) addChunk(stored []byte) {
 }
 
 func (w *Writer) cutPage() {
-	w.last.extent = w.addBlock(w.page)
-	w.top, w.page = appendIndexEntry(w.top, w.last), w.page[:0]
+	start := len(w.out)
+	w.out = w.index.appendPage(w.out)
+	w.index.listPage(w.endBlock(start))
+}
+
+// addFilter adds the filter of the file's partitions, and describes it in props.
+func (w *Writer) addFilter(props *properties) {
+	var partitions filter
+	start := len(w.out)
+	w.out, partitions = appendFilter(w.out, w.tokens.count, w.opts.BloomChance)
+	w.tokens.fill(&partitions)
+	props.Filter = w.endBlock(start)
+	props.FilterBits, props.FilterHashes = uint(8*len(partitions.bits)), uint(partitions.probes)
 }
 
 // addBlock adds a block that is not a chunk.
@@ -284,19 +303,17 @@ func (w *Writer) Abandon() {
 func (w *Writer) Finish() (stats Stats, size int64, err error) {
 	w.tally.PlainBytes += int64(w.chunk.size)
 	w.packNow()
-	if len(w.page) > 0 {
+	if len(w.index.page) > 0 {
 		w.cutPage()
 	}
 	settings := w.opts.Table.Options.Compression
 	props := properties{
 		ID: w.opts.ID, Stats: w.tally.Stats, Codec: settings.Class, CodecOptions: settings.Options,
-		MinKey: w.tally.minKey, MaxKey: w.tally.maxKey, Chunks: w.chunks, Index: w.addBlock(w.top),
+		MinKey: w.tally.minKey, MaxKey: w.tally.maxKey, Chunks: w.index.chunks, Index: w.addBlock(w.index.top),
+		RowFilters: w.index.rowChance != 0,
 	}
-	if filter := w.tokens.buildFilter(w.opts.BloomChance); filter != nil {
-		start := len(w.out)
-		w.out = appendFilter(w.out, filter)
-		props.Filter = w.endBlock(start)
-		props.FilterBits, props.FilterHashes = filter.Cap(), filter.K()
+	if wantsFilter(w.opts.BloomChance) {
+		w.addFilter(&props)
 	}
 	table, tableErr := json.Marshal(w.opts.Table)
 	props.Table = w.addBlock(table)

@@ -73,10 +73,10 @@ func (f *fixture) write(fill func(*ebb.Batch)) {
 	f.must(b.Commit(f.Context()))
 }
 
-// fill writes rows of which each fills a chunk.
+// fill writes rows of which each fills a chunk, but is not so large that it starts one too.
 func (f *fixture) fill(b *ebb.Batch, word string, from, to int32) {
 	for i := from; i < to; i++ {
-		b.Insert(f.table, p.Is(1), c.Is(i), v.Is(fmt.Sprintf("<%s %d>%1024s", word, i, "")))
+		b.Insert(f.table, p.Is(1), c.Is(i), v.Is(fmt.Sprintf("<%s %d>%1008s", word, i, "")))
 	}
 }
 

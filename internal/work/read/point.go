@@ -79,13 +79,17 @@ func (r *pointRead) consultFiles(files []*tree.File) {
 	}
 }
 
-// consultFile reports whether the file had to be read.
+// consultFile reports whether the file may have changed the row.
 func (r *pointRead) consultFile(f *tree.File) bool {
 	it, _ := r.aim(f, &r.query.FirstSlice)
 	if it == nil {
 		return false
 	}
 	r.addHead(it)
+	if it.Lacks(r.query.FirstSlice.Start) {
+		r.tally.negatives++
+		return false
+	}
 	r.consult(it)
 	return true
 }

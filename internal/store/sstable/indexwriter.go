@@ -1,0 +1,53 @@
+package sstable
+
+// indexWriter builds a file's index and its row filters, chunk by chunk.
+type indexWriter struct {
+	rowChance float64 // of false positives in the row filters, or 0 for none
+
+	chunks    int
+	last      indexEntry // of the last chunk
+	page, top []byte
+	hashes    []int64 // of the page's rows
+	hasRanges bool    // a range deletion is in force somewhere in the page
+}
+
+// add lists a chunk whose rows have the given hashes, and reports whether that fills the page.
+func (x *indexWriter) add(at extent, chunk *chunkBuilder, hashes []int64) (full bool) {
+	x.last = indexEntry{
+		extent:     at,
+		partition:  append(x.last.partition[:0], chunk.keys.last()...),
+		clustering: append(x.last.clustering[:0], chunk.clustering.last()...),
+	}
+	x.page = appendIndexEntry(x.page, x.last)
+	x.hashes = append(x.hashes, hashes...)
+	x.hasRanges = x.hasRanges || chunk.hasRanges
+	x.chunks++
+	return x.chunks%pageEntries == 0
+}
+
+// appendPage appends the page so far, and starts the next.
+func (x *indexWriter) appendPage(dst []byte) []byte {
+	dst = append(dst, x.page...)
+	if x.rowChance != 0 && !x.hasRanges {
+		dst = appendRowFilter(dst, x.hashes, x.rowChance)
+	}
+	x.page, x.hashes = x.page[:0], x.hashes[:0]
+	x.hasRanges = false
+	return dst
+}
+
+// listPage adds the last page to the top index.
+func (x *indexWriter) listPage(at extent) {
+	x.last.extent = at
+	x.top = appendIndexEntry(x.top, x.last)
+}
+
+func appendRowFilter(dst []byte, hashes []int64, chance float64) []byte {
+	probesAt := len(dst)
+	dst, rows := appendFilter(append(dst, 0), len(hashes), chance)
+	dst[probesAt] = byte(rows.probes)
+	for _, hash := range hashes {
+		rows.add(hash)
+	}
+	return dst
+}
