@@ -85,7 +85,7 @@ func (c CommonOptions) TombstoneAnswer(view View) Answer {
 func unblockedShare(f SSTable, files []SSTable) float64 {
 	lo, hi := int64(math.MaxInt64), int64(math.MinInt64)
 	for i := range files {
-		if g := &files[i]; g.ID != f.ID && g.MinTimestamp <= f.MaxTimestamp && g.Overlaps(f.MinToken, f.MaxToken) {
+		if g := &files[i]; g.ID != f.ID && g.MinTimestamp <= f.MaxTimestamp && g.Meets(f) {
 			lo, hi = min(lo, max(g.MinToken, f.MinToken)), max(hi, min(g.MaxToken, f.MaxToken))
 		}
 	}

@@ -58,6 +58,9 @@ type Answer struct {
 	// Pending estimates how many merges are due, these plans included. It is
 	// only reported in statistics.
 	Pending int
+	// Ranks asks for the ranks of the files, which cost a look into each. If the
+	// view had none and was not major, the engine sets this answer aside and asks again.
+	Ranks bool
 }
 
 // A Plan merges some SSTables, or moves them to another level or tag.
@@ -82,6 +85,10 @@ type Plan struct {
 type Cut struct {
 	// Bytes, unless zero, ends a file with the partition that takes it to this size.
 	Bytes int64
+	// SplitPartitions lets Bytes end a file between two rows of a large
+	// partition. The files then share a token, and differ in their ranks.
+	// A flush ignores it.
+	SplitPartitions bool
 	// Tokens, in ascending order, each start a new file: partitions with a
 	// lower token go before the cut.
 	Tokens []int64

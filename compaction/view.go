@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// QuietAfter is how long a table with unflushed writes must take no more to be quiet.
+const QuietAfter = 5 * time.Second
+
 // A View is all that a strategy knows about a table.
 type View struct {
 	// Table is the table's name, as keyspace.table.
@@ -18,6 +21,9 @@ type View struct {
 	FreeDisk int64
 	// FlushSize is the usual size of a flush on disk, or 0 before the first.
 	FlushSize int64
+	// Quiet means that writes have paused: all are flushed, or none has come
+	// for [QuietAfter]. A strategy that waits for this sets [Answer.AskAgain].
+	Quiet bool
 	// SSTables are the table's files, by ascending id.
 	SSTables []SSTable
 	// Running are the plans under way. Their inputs are busy.
@@ -36,7 +42,7 @@ type SSTable struct {
 	// ID rises with each new file and is never reused.
 	ID uint64
 	// Run is shared by the files that one flush or merge wrote for one time
-	// window, which do not overlap. Later runs have higher numbers.
+	// window, which do not meet. Later runs have higher numbers.
 	Run uint64
 	// Level and Tag are those of the plan that wrote or last moved the file.
 	Level int
@@ -45,6 +51,12 @@ type SSTable struct {
 	Bytes int64
 	// MinToken and MaxToken bound the partitions, inclusively.
 	MinToken, MaxToken int64
+	// MinRank places the file's first row among those of MinToken, and MaxRank
+	// its last among those of MaxToken. They stand in for the keys, which no
+	// strategy sees, and tell apart files that share a partition; see
+	// [SSTable.Meets]. Ranks compare only at one token and within one view,
+	// and are zero unless the strategy asks for them with [Answer.Ranks].
+	MinRank, MaxRank int64
 	// MinTimestamp and MaxTimestamp bound the write timestamps, inclusively.
 	MinTimestamp, MaxTimestamp int64
 	// Created is when the file was written.
@@ -94,6 +106,16 @@ func (v View) WasRefused(inputs ...uint64) bool {
 // Overlaps reports whether the file's token range meets the inclusive range
 // from lo to hi.
 func (f SSTable) Overlaps(lo, hi int64) bool { return f.MinToken <= hi && lo <= f.MaxToken }
+
+// Precedes reports whether all of f comes before all of g, by token and then by
+// clustering key. The files must be of one view.
+func (f SSTable) Precedes(g SSTable) bool {
+	return f.MaxToken < g.MinToken || f.MaxToken == g.MinToken && f.MaxRank < g.MinRank
+}
+
+// Meets reports whether neither file precedes the other. Unlike Overlaps, it is
+// false for files that hold different stretches of one partition.
+func (f SSTable) Meets(g SSTable) bool { return !f.Precedes(g) && !g.Precedes(f) }
 
 // IDs returns the ids of files, for [Plan.Inputs].
 func IDs(files []SSTable) []uint64 {

@@ -14,7 +14,7 @@ func encodeView(v compaction.View) *pb.View {
 	return &pb.View{
 		Table: v.Table, Now: encodeTime(v.Now), Options: v.Options, FreeDisk: v.FreeDisk, FlushSize: v.FlushSize,
 		Sstables: each(v.SSTables, encodeSSTable), Running: each(v.Running, encodePlan),
-		Refused: each(v.Refused, encodeRefusal), Major: v.Major, State: v.State,
+		Refused: each(v.Refused, encodeRefusal), Major: v.Major, Quiet: v.Quiet, State: v.State,
 	}
 }
 
@@ -22,7 +22,7 @@ func decodeView(v *pb.View) compaction.View {
 	return compaction.View{
 		Table: v.GetTable(), Now: decodeTime(v.GetNow()), Options: v.GetOptions(), FreeDisk: v.GetFreeDisk(), FlushSize: v.GetFlushSize(),
 		SSTables: each(v.GetSstables(), decodeSSTable), Running: each(v.GetRunning(), decodePlan),
-		Refused: each(v.GetRefused(), decodeRefusal), Major: v.GetMajor(), State: v.GetState(),
+		Refused: each(v.GetRefused(), decodeRefusal), Major: v.GetMajor(), Quiet: v.GetQuiet(), State: v.GetState(),
 	}
 }
 
@@ -32,6 +32,7 @@ func encodeSSTable(f compaction.SSTable) *pb.SSTable {
 		MinToken: f.MinToken, MaxToken: f.MaxToken, MinTimestamp: f.MinTimestamp, MaxTimestamp: f.MaxTimestamp,
 		Created: encodeTime(f.Created), Partitions: f.Partitions, Rows: f.Rows, Tombstones: f.Tombstones, Reads: f.Reads,
 		FirstExpiry: encodeTime(f.FirstExpiry), LastExpiry: encodeTime(f.LastExpiry), Droppable: f.Droppable, Busy: f.Busy,
+		MinRank: f.MinRank, MaxRank: f.MaxRank,
 	}
 }
 
@@ -41,20 +42,21 @@ func decodeSSTable(f *pb.SSTable) compaction.SSTable {
 		MinToken: f.GetMinToken(), MaxToken: f.GetMaxToken(), MinTimestamp: f.GetMinTimestamp(), MaxTimestamp: f.GetMaxTimestamp(),
 		Created: decodeTime(f.GetCreated()), Partitions: f.GetPartitions(), Rows: f.GetRows(), Tombstones: f.GetTombstones(), Reads: f.GetReads(),
 		FirstExpiry: decodeTime(f.GetFirstExpiry()), LastExpiry: decodeTime(f.GetLastExpiry()), Droppable: f.GetDroppable(), Busy: f.GetBusy(),
+		MinRank: f.GetMinRank(), MaxRank: f.GetMaxRank(),
 	}
 }
 
 func encodeAnswer(a compaction.Answer) *pb.Answer {
 	return &pb.Answer{
 		Plans: each(a.Plans, encodePlan), Flush: encodeCut(a.Flush),
-		AskAgain: encodeTime(a.AskAgain), State: a.State, Pending: int64(a.Pending),
+		AskAgain: encodeTime(a.AskAgain), State: a.State, Pending: int64(a.Pending), Ranks: a.Ranks,
 	}
 }
 
 func decodeAnswer(a *pb.Answer) compaction.Answer {
 	return compaction.Answer{
 		Plans: each(a.GetPlans(), decodePlan), Flush: decodeCut(a.GetFlush()),
-		AskAgain: decodeTime(a.GetAskAgain()), State: a.GetState(), Pending: int(a.GetPending()),
+		AskAgain: decodeTime(a.GetAskAgain()), State: a.GetState(), Pending: int(a.GetPending()), Ranks: a.GetRanks(),
 	}
 }
 
@@ -81,11 +83,11 @@ func decodeRefusal(r *pb.Refusal) compaction.Refusal {
 }
 
 func encodeCut(c compaction.Cut) *pb.Cut {
-	return &pb.Cut{Bytes: c.Bytes, Tokens: c.Tokens, Window: c.Window}
+	return &pb.Cut{Bytes: c.Bytes, SplitPartitions: c.SplitPartitions, Tokens: c.Tokens, Window: c.Window}
 }
 
 func decodeCut(c *pb.Cut) compaction.Cut {
-	return compaction.Cut{Bytes: c.GetBytes(), Tokens: c.GetTokens(), Window: c.GetWindow()}
+	return compaction.Cut{Bytes: c.GetBytes(), SplitPartitions: c.GetSplitPartitions(), Tokens: c.GetTokens(), Window: c.GetWindow()}
 }
 
 func encodeTime(t time.Time) *timestamppb.Timestamp {

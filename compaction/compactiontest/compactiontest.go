@@ -57,6 +57,7 @@ func Check(ctx context.Context, strategy compaction.Strategy, options map[string
 		{"makes valid plans", s.validPlans},
 		{"gives the same answer to the same view", s.deterministic},
 		{"settles when idle", s.settles},
+		{"copes with one large partition", s.onePartition},
 		{"leaves busy files alone", s.avoidsBusyFiles},
 		{"takes over from another strategy", s.takesOver},
 		{"plans a major compaction", s.major},
@@ -141,6 +142,15 @@ func (s subject) deterministic(ctx context.Context) error {
 // plan refuse work that goes round in circles.
 func (s subject) settles(ctx context.Context) error {
 	return s.simulate(ctx, s.strategy.Plan, func(w *sim.Workload) { w.Idle = 7 * 24 * time.Hour })
+}
+
+// onePartition checks that the strategy settles though all files have one token, whether or not
+// it knows their ranks. New rows arrive in order.
+func (s subject) onePartition(ctx context.Context) error {
+	return s.simulate(ctx, s.strategy.Plan, func(w *sim.Workload) {
+		w.OnePartition, w.Ascending = true, w.KeySpace == 0
+		w.Idle = time.Hour
+	})
 }
 
 // avoidsBusyFiles asks again about each plan as if it were running, and as if

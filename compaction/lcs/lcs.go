@@ -2,6 +2,8 @@
 // level the files are of one size and do not overlap, and each level holds
 // fanout_size times as much as the one before. A read consults about one file
 // per level and little space is wasted, at the price of more rewriting.
+//
+// A large partition is split between files, and levelled by clustering key.
 package lcs
 
 import (
@@ -52,7 +54,8 @@ func (c config) capacity(level int) float64 {
 
 // merge returns a plan that writes files into a level above 0.
 func (c config) merge(files []compaction.SSTable, level int, reason string) compaction.Plan {
-	return compaction.Plan{Inputs: compaction.IDs(files), Level: level, Cut: compaction.Cut{Bytes: c.fileSize}, Reason: reason}
+	cut := compaction.Cut{Bytes: c.fileSize, SplitPartitions: true}
+	return compaction.Plan{Inputs: compaction.IDs(files), Level: level, Cut: cut, Reason: reason}
 }
 
 // Validate implements [compaction.Strategy].
@@ -68,14 +71,18 @@ func (Strategy) Plan(_ context.Context, view compaction.View) (compaction.Answer
 		return compaction.Answer{}, err
 	}
 	if view.Major {
-		return compaction.Answer{Plans: c.major(view.Idle())}, nil
+		return compaction.Answer{Plans: c.major(view.Idle()), Ranks: true}, nil
 	}
 	t := newTree(c, view)
-	if plans := t.plans(); len(plans) > 0 {
-		return compaction.Answer{Plans: plans, Pending: t.pending()}, nil
+	if plans := t.plans(view); len(plans) > 0 {
+		return compaction.Answer{Plans: plans, Pending: t.pending(), Ranks: true}, nil
 	}
 	answer := c.common.TombstoneAnswer(view)
 	answer.Pending = t.pending()
+	answer.Ranks = true
+	if !t.askAgain.IsZero() && (answer.AskAgain.IsZero() || t.askAgain.Before(answer.AskAgain)) {
+		answer.AskAgain = t.askAgain
+	}
 	return answer, nil
 }
 

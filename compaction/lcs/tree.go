@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"time"
 
 	"github.com/ebbdb/ebb/compaction"
 )
@@ -21,15 +22,15 @@ const (
 type tree struct {
 	config
 	room int64
-	// levels has each level's files. Above level 0 they are disjoint and in token order.
+	// levels has each level's files, in the order of their first rows. Above level 0 they are disjoint.
 	levels [lastLevel + 1][]compaction.SSTable
 	// strays are idle files that break that rule, as another strategy's may.
 	strays []compaction.SSTable
-	// claimed are the token ranges that running plans will write, by level.
-	claimed [lastLevel + 1][]span
+	// claimed are the spans that running plans will write, by level.
+	claimed [lastLevel + 1][]compaction.SSTable
+	// askAgain, unless zero, is when there may be work though no file has changed.
+	askAgain time.Time
 }
-
-type span struct{ lo, hi int64 }
 
 func newTree(c config, view compaction.View) *tree {
 	t := &tree{config: c, room: view.Room()}
@@ -44,7 +45,7 @@ func newTree(c config, view compaction.View) *tree {
 		t.levels[n] = make([]compaction.SSTable, 0, count)
 	}
 	slices.SortFunc(files, func(a, b *compaction.SSTable) int {
-		return cmp.Or(cmp.Compare(a.MinToken, b.MinToken), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(compareFirsts(a, b), cmp.Compare(a.ID, b.ID))
 	})
 	for _, f := range files {
 		if f.Busy {
@@ -77,16 +78,20 @@ func (t *tree) fits(f *compaction.SSTable) bool {
 		return false
 	}
 	level := t.levels[f.Level]
-	return f.Level == 0 || len(level) == 0 || level[len(level)-1].MaxToken < f.MinToken
+	return f.Level == 0 || len(level) == 0 || level[len(level)-1].Precedes(*f)
 }
 
 // plans returns the most urgent work. Deep levels go first, so that data
 // arriving from above never meets an overfull level.
-func (t *tree) plans() []compaction.Plan {
+func (t *tree) plans(view compaction.View) []compaction.Plan {
 	if len(t.strays) > 0 {
 		return []compaction.Plan{{Inputs: compaction.IDs(t.strays), Move: true, Reason: "files overlap others in their level"}}
 	}
-	fresh := slices.DeleteFunc(slices.Clone(t.levels[0]), isBusy)
+	alone, overlapping := t.loners()
+	fresh := slices.Concat(alone, overlapping)
+	if plans := t.promote(alone); len(plans) > 0 {
+		return plans
+	}
 	if len(fresh) > backlog {
 		if plans := t.thin(fresh); len(plans) > 0 {
 			return plans
@@ -98,6 +103,9 @@ func (t *tree) plans() []compaction.Plan {
 				return plans
 			}
 		}
+	}
+	if plans := t.settle(overlapping, view); len(plans) > 0 {
+		return plans
 	}
 	return t.drain(fresh)
 }
@@ -131,7 +139,7 @@ func (t *tree) pushDown(n int) []compaction.Plan {
 	var candidates []candidate
 	for i := range t.levels[n] {
 		f := &t.levels[n][i]
-		if below, ok := t.landing(n+1, f.MinToken, f.MaxToken); ok && !f.Busy {
+		if below, ok := t.landing(n+1, *f); ok && !f.Busy {
 			if overlap := compaction.TotalBytes(below); f.Bytes+overlap <= t.room {
 				candidates = append(candidates, candidate{i, float64(overlap) / float64(max(f.Bytes, 1))})
 			}
@@ -147,13 +155,13 @@ func (t *tree) pushDown(n int) []compaction.Plan {
 			break
 		}
 		f := t.levels[n][c.index]
-		below, ok := t.landing(n+1, f.MinToken, f.MaxToken)
+		below, ok := t.landing(n+1, f)
 		if !ok {
 			continue
 		}
 		inputs := append([]compaction.SSTable{f}, below...)
 		plan := t.merge(inputs, n+1, reason)
-		if len(below) == 0 && t.uplevel {
+		if len(below) == 0 && (t.uplevel || hasLargePartitions(f)) {
 			plan.Move, plan.Cut = true, compaction.Cut{}
 		}
 		t.claim(n+1, inputs)
@@ -165,52 +173,18 @@ func (t *tree) pushDown(n int) []compaction.Plan {
 
 // claim keeps other plans away from where inputs will land in level n.
 func (t *tree) claim(n int, inputs []compaction.SSTable) {
-	lo, hi := compaction.TokenSpan(inputs)
-	t.claimed[n] = append(t.claimed[n], span{lo, hi})
+	t.claimed[n] = append(t.claimed[n], span(inputs))
 }
 
-// landing returns the files of level n that must be merged with output from lo to hi.
+// landing returns the files of level n that must be merged with output of the given span.
 // It reports false if other work is using that stretch of the level.
-func (t *tree) landing(n int, lo, hi int64) ([]compaction.SSTable, bool) {
+func (t *tree) landing(n int, output compaction.SSTable) ([]compaction.SSTable, bool) {
 	level := t.levels[n]
-	start := sort.Search(len(level), func(i int) bool { return level[i].MaxToken >= lo })
-	end := sort.Search(len(level), func(i int) bool { return level[i].MinToken > hi })
+	start := sort.Search(len(level), func(i int) bool { return !level[i].Precedes(output) })
+	end := sort.Search(len(level), func(i int) bool { return output.Precedes(level[i]) })
 	files := level[start:max(start, end)]
-	claimed := slices.ContainsFunc(t.claimed[n], func(s span) bool { return s.lo <= hi && lo <= s.hi })
+	claimed := slices.ContainsFunc(t.claimed[n], output.Meets)
 	return files, !claimed && !slices.ContainsFunc(files, isBusy)
-}
-
-// drain merges the oldest of level 0's idle files into level 1. While they are
-// too small to be worth rewriting level 1 for, it merges them with each other.
-func (t *tree) drain(fresh []compaction.SSTable) []compaction.Plan {
-	if len(fresh) < t.tiering.MinThreshold && float64(compaction.TotalBytes(fresh)) <= t.capacity(1) {
-		return nil
-	}
-	slices.SortFunc(fresh, func(a, b compaction.SSTable) int {
-		return cmp.Or(cmp.Compare(a.MaxTimestamp, b.MaxTimestamp), cmp.Compare(a.ID, b.ID))
-	})
-	oldest := t.tiering.Trim(fresh, t.room-compaction.TotalBytes(t.levels[1]))
-	lo, hi := compaction.TokenSpan(oldest)
-	below, ok := t.landing(1, lo, hi)
-	switch size := compaction.TotalBytes(oldest); {
-	case len(oldest) == 0 || size < min(t.fileSize, compaction.TotalBytes(below)):
-		return t.thin(fresh)
-	case !ok:
-		return nil
-	}
-	return []compaction.Plan{t.merge(slices.Concat(oldest, below), 1, fmt.Sprintf("level 0 has %d files", len(fresh)))}
-}
-
-// thin merges files of similar size within level 0.
-func (t *tree) thin(fresh []compaction.SSTable) []compaction.Plan {
-	var plans []compaction.Plan
-	for _, tier := range t.tiering.Pick(fresh, t.room) {
-		plans = append(plans, compaction.Plan{
-			Inputs: compaction.IDs(tier),
-			Reason: fmt.Sprintf("%d files of similar size in level 0", len(tier)),
-		})
-	}
-	return plans
 }
 
 func isBusy(f compaction.SSTable) bool { return f.Busy }

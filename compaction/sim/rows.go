@@ -17,7 +17,7 @@ const (
 
 // A version is one sampled write to a key.
 type version struct {
-	token   int64
+	token   int64 // or, in a table of one partition, the clustering key
 	stamp   int64
 	key     *key // nil if the key is written only once
 	deleted bool
@@ -80,6 +80,9 @@ func (r *rows) memtable(written int64) []version {
 
 func (r *rows) write(stamp int64) version {
 	v := version{token: int64(r.random.Uint64()), stamp: stamp}
+	if r.Ascending {
+		v.token = stamp
+	}
 	if r.numKeys > 0 {
 		n := r.random.Uint64N(r.numKeys)
 		v.token = int64(n * (math.MaxUint64 / r.numKeys))

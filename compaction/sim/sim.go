@@ -35,7 +35,7 @@ type Result struct {
 	// WriteAmplification is the bytes that flushes, merges and purges wrote,
 	// over those that flushes did.
 	WriteAmplification float64
-	// ReadAmplification is the number of files whose token range holds a given
+	// ReadAmplification is the number of files whose range holds a given
 	// key, averaged over keys and time. Bloom filters spare a read most of them.
 	ReadAmplification float64
 	// SpaceAmplification is the most disk ever used, in mid-merge too, over the
@@ -87,7 +87,7 @@ func Run(ctx context.Context, strategy compaction.Strategy, options map[string]s
 	r.result.LastRefusal = stats.LastRefusal
 	r.result.WriteAmplification = ratio(r.written, r.flushed)
 	r.result.SpaceAmplification = ratio(r.peakDisk, r.peakLive)
-	r.result.SSTables = r.describe()
+	r.result.SSTables = r.describe(true)
 	return r.result, nil
 }
 
@@ -97,6 +97,7 @@ type run struct {
 	advisor  *advisor.Advisor
 	options  map[string]string
 	advice   advisor.Advice
+	quiet    bool // the workload has made its last write
 	peakLive int64
 	result   Result
 }
@@ -127,6 +128,7 @@ func (r *run) write(ctx context.Context) error {
 
 // finish does what the workload asks for after its last write.
 func (r *run) finish(ctx context.Context) error {
+	r.quiet = true
 	if r.Major {
 		if err := r.ask(ctx, true); err != nil {
 			return err
@@ -160,10 +162,21 @@ func (r *run) settle(ctx context.Context) error {
 	}
 }
 
-func (r *run) ask(ctx context.Context, major bool) (err error) {
+// ask asks the strategy, and again if it turns out to want ranks.
+func (r *run) ask(ctx context.Context, major bool) error {
+	before := r.advice
+	err := r.askOnce(ctx, major)
+	if err == nil && !major && r.advice.Ranks && !before.Ranks {
+		r.advice.State = before.State
+		err = r.askOnce(ctx, major)
+	}
+	return err
+}
+
+func (r *run) askOnce(ctx context.Context, major bool) (err error) {
 	r.advice, err = r.advisor.Advise(ctx, class, compaction.View{
 		Table: "sim.table", Now: r.clock(), Options: r.options, FreeDisk: math.MaxInt64 / 2,
-		FlushSize: r.flushSize, SSTables: r.describe(), Major: major, State: r.advice.State,
+		FlushSize: r.flushSize, SSTables: r.describe(r.advice.Ranks), Major: major, Quiet: r.quiet, State: r.advice.State,
 	})
 	if stats := r.advisor.Stats(); err == nil && stats.StandingIn {
 		err = fmt.Errorf("the strategy failed with %d SSTables: %w", len(r.files), stats.LastError)

@@ -83,6 +83,21 @@ func TestUnifiedSpansTieredToLevelled(t *testing.T) {
 	}
 }
 
+func TestOnePartitionIsLevelledLikeMany(t *testing.T) {
+	options := map[string]string{"sstable_size_in_mb": "32", "single_sstable_uplevel": "true"}
+	w := workload("insert-only", 8*gib)
+	many := run(t, lcs.Strategy{}, options, w)
+	w.OnePartition = true
+	if one := run(t, lcs.Strategy{}, options, w); one.WriteAmplification > 1.1*many.WriteAmplification || one.ReadAmplification > 1.1*many.ReadAmplification {
+		t.Errorf("one partition writes %.1f and reads %.1f; many write %.1f and read %.1f",
+			one.WriteAmplification, one.ReadAmplification, many.WriteAmplification, many.ReadAmplification)
+	}
+	w.Ascending = true
+	inOrder := run(t, lcs.Strategy{}, nil, w)
+	near(t, "write amplification in order", inOrder.WriteAmplification, 1)
+	near(t, "read amplification in order", inOrder.ReadAmplification, 1)
+}
+
 func TestRunsRepeatAndCanBeCancelled(t *testing.T) {
 	w := workload("delete-heavy", gib)
 	if !reflect.DeepEqual(run(t, lcs.Strategy{}, nil, w), run(t, lcs.Strategy{}, nil, w)) {

@@ -49,6 +49,7 @@ func (t *table) flush(written int64, cut compaction.Cut) {
 		v.stored()
 	}
 	before := t.written
+	cut.SplitPartitions = false
 	files := t.cut(t.shed(versions), compaction.Plan{Cut: cut})
 	t.flag(files)
 	t.replace(nil, files)
@@ -130,8 +131,11 @@ func byWindow(versions []version, cut compaction.Cut) [][]version {
 
 // fileLength returns how many of versions go into the next file.
 func (t *table) fileLength(versions []version, cut compaction.Cut) int {
+	if t.OnePartition && !cut.SplitPartitions {
+		return len(versions)
+	}
 	last := int64(math.MaxInt64)
-	if i := slices.IndexFunc(cut.Tokens, func(token int64) bool { return token > versions[0].token }); i >= 0 {
+	if i := slices.IndexFunc(cut.Tokens, func(token int64) bool { return token > versions[0].token }); i >= 0 && !t.OnePartition {
 		last = cut.Tokens[i] - 1
 	}
 	var size float64
@@ -172,6 +176,10 @@ func (t *table) newFile(versions []version, like compaction.SSTable) *file {
 		MinToken: s.MinToken, MaxToken: s.MaxToken, MinTimestamp: s.MinTimestamp, MaxTimestamp: s.MaxTimestamp,
 		Partitions: scale(int64(len(versions))), Rows: scale(int64(len(versions))), Tombstones: scale(s.Tombstones),
 	}
+	if t.OnePartition {
+		f.MinRank, f.MaxRank = s.MinToken, s.MaxToken
+		f.MinToken, f.MaxToken, f.Partitions = 0, 0, 1
+	}
 	if s.Expiring > 0 {
 		f.FirstExpiry = time.Unix(s.FirstExpiry, 0).UTC()
 		f.LastExpiry = time.Unix(s.LastExpiry, 0).UTC()
@@ -195,22 +203,30 @@ func (t *table) replace(inputs, outputs []*file) {
 }
 
 // describe returns the files as a strategy sees them, valid until the next call.
-func (t *table) describe() []compaction.SSTable {
+func (t *table) describe(ranked bool) []compaction.SSTable {
 	t.described = t.described[:0]
 	for _, f := range t.files {
 		f.Droppable = t.rules.DeadShare(&f.facts, t.now/second, true)
-		t.described = append(t.described, f.SSTable)
+		described := f.SSTable
+		if !ranked {
+			described.MinRank, described.MaxRank = 0, 0
+		}
+		t.described = append(t.described, described)
 	}
 	return t.described
 }
 
-// depth returns how many files cover the average token.
+// depth returns how many files cover the average key.
 func (t *table) depth() float64 {
+	keys := float64(1 << 64)
+	if t.Ascending {
+		keys = float64(t.now - epoch.UnixMicro())
+	}
 	var sum float64
 	for _, f := range t.files {
 		// A sample spans a little less than the rows that it stands for.
 		n := float64(len(f.versions))
-		sum += min(float64(uint64(f.MaxToken-f.MinToken))/(1<<64)*(n+1)/max(n-1, 1), 1)
+		sum += min(float64(uint64(f.facts.Stats.MaxToken-f.facts.Stats.MinToken))/keys*(n+1)/max(n-1, 1), 1)
 	}
 	return sum
 }

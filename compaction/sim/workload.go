@@ -10,7 +10,7 @@ import (
 const maxFlushes = 1 << 16
 
 // A Workload describes writes that arrive at a steady rate, to keys drawn
-// uniformly at random. Sizes are those on disk.
+// uniformly at random unless they ascend. Sizes are those on disk.
 type Workload struct {
 	Name string
 	// Bytes is how much is written in all, with a delete counted as a row.
@@ -20,6 +20,11 @@ type Workload struct {
 	// KeySpace is the size of a table that holds every key once. Zero makes
 	// each write a new row.
 	KeySpace int64
+	// OnePartition makes the keys the rows of one partition, as in an ordered
+	// key-value table. Otherwise each has a partition of its own.
+	OnePartition bool
+	// Ascending writes the rows of that partition in order, each once.
+	Ascending bool
 	// Deletes is the share of writes, from 0 to 1, that delete their key.
 	Deletes float64
 	// RowBytes and TombstoneBytes are the sizes of a row and of its deletion.
@@ -70,6 +75,8 @@ func (w Workload) validate() error {
 		return fmt.Errorf("the share of deletes must be from 0 to 1, not %g", w.Deletes)
 	case w.Deletes > 0 && w.KeySpace == 0:
 		return errors.New("deletes need a key space")
+	case w.Ascending && (!w.OnePartition || w.KeySpace > 0):
+		return errors.New("ascending keys need one partition, and no key space")
 	case w.flushes() > maxFlushes:
 		return fmt.Errorf("that makes %d flushes, and the limit is %d: raise the flush size", w.flushes(), maxFlushes)
 	}

@@ -43,6 +43,8 @@ type Advice struct {
 	// AskAgain, unless zero, is when to ask even if nothing has changed. It is
 	// at least a second after the view's time.
 	AskAgain time.Time
+	// Ranks says whether the strategy wants views to have ranks.
+	Ranks bool
 }
 
 // Stats describe a table's strategy.
@@ -267,7 +269,7 @@ func (a *Advisor) advice(view compaction.View, answer compaction.Answer, mem mem
 	if soonest := view.Now.Add(minWait); !answer.AskAgain.IsZero() && answer.AskAgain.Before(soonest) {
 		answer.AskAgain = soonest
 	}
-	return Advice{Plans: answer.Plans, Flush: answer.Flush, State: mem.encode(), AskAgain: answer.AskAgain}
+	return Advice{Plans: answer.Plans, Flush: answer.Flush, State: mem.encode(), AskAgain: answer.AskAgain, Ranks: answer.Ranks}
 }
 
 // nextRun returns a number that only runs yet to be written reach.

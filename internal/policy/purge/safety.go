@@ -117,6 +117,8 @@ type Surroundings interface {
 	// Blockers returns the sources that may have the merge's current partition. The answer must
 	// not change within a partition, or a range deletion could lose only one of its ends.
 	Blockers() []Blocker
+	// BlockersAt returns those of them that may have a row of it. The keys that are asked about ascend.
+	BlockersAt(clustering []byte) []Blocker
 }
 
 // Filter decides what a merge writes.
@@ -125,6 +127,7 @@ type Filter struct {
 	table   *catalog.Table
 	now     int64
 	outside Surroundings
+	row     *row.Row // that is being sifted, unless it is a head
 }
 
 // NewFilter returns the Filter of a merge. The time must have been read no later than the
@@ -133,10 +136,27 @@ func NewFilter(table *catalog.Table, now int64, outside Surroundings) Filter {
 	return Filter{rules: For(table.Table), table: table, now: now, outside: outside}
 }
 
+// Sift removes from a row or a head what does not stay.
+// A merge asks only if it has a dropped column or a dead stamp.
+func (f *Filter) Sift(r *row.Row, isHead bool) {
+	if !isHead {
+		f.row = r
+	}
+	r.Retain(f.Keep)
+	f.row = nil
+}
+
+// blockers returns the sources in which a stamp may hide something. That of a row or of its cells
+// hides nothing at any other key.
+func (f *Filter) blockers(s *row.Stamp) []Blocker {
+	if r := f.row; r != nil && s != &r.Before && s != &r.After {
+		return f.outside.BlockersAt(r.Key)
+	}
+	return f.outside.Blockers()
+}
+
 // Keep reports whether a stamp stays. The column is 0 unless the stamp is a cell's. An expired value
 // never stays: its stamp is changed to say so, and lives on as a tombstone.
-//
-// A merge asks only if it has a dropped column or a dead stamp.
 func (f *Filter) Keep(s *row.Stamp, column uint32) bool {
 	switch {
 	case column != 0 && f.table.IsDropped(column):
@@ -149,7 +169,7 @@ func (f *Filter) Keep(s *row.Stamp, column uint32) bool {
 	if f.now < f.rules.Droppable(*s) {
 		return true
 	}
-	for _, b := range f.outside.Blockers() {
+	for _, b := range f.blockers(s) {
 		if b.Needs(s.Timestamp, s.Expiry, f.now) {
 			return true
 		}
@@ -158,6 +178,11 @@ func (f *Filter) Keep(s *row.Stamp, column uint32) bool {
 }
 
 // A merge passes the flags of its inputs on to its outputs.
+//
+// It may split a partition between outputs. They need no flags for each other, since the merge has
+// applied every stamp to all of them, the head's too. Nor do they need each other to stay: a range
+// deletion is divided only once it has been sifted, and each part has both its ends in one file. So
+// whatever a stamp hides still lies within the bounds of the stamp's file, unless that has a head.
 
 // Inheritance gathers the flags of a merge's inputs.
 type Inheritance struct {
@@ -185,11 +210,11 @@ func (in *Inheritance) Add(input *File, flag Flag) {
 }
 
 // Inherit returns the flag of an output, given the table's files that were no inputs.
-func Inherit[F SSTable[F]](in Inheritance, output *File, others []F) Flag {
+func Inherit[F SSTable[F]](in Inheritance, output F, others []F) Flag {
 	if in.flag == Unflagged || in.orphaned {
 		return in.flag
 	}
-	if slices.ContainsFunc(others, func(g F) bool { return g.Facts().MayBeat(output) }) {
+	if slices.ContainsFunc(others, func(g F) bool { return rivals(g, output) }) {
 		return in.flag
 	}
 	return Unflagged
@@ -202,15 +227,17 @@ func Inherit[F SSTable[F]](in Inheritance, output *File, others []F) Flag {
 // Live values count, since one may have replaced the deletion that set g's flag.
 func (f *File) MayBeat(g *File) bool { return g.Stats.MinLive <= f.Stats.MaxTimestamp && f.Meets(g) }
 
+func rivals[F SSTable[F]](f, g F) bool { return f.Facts().MayBeat(g.Facts()) && f.SharesRows(g) }
+
 // Rivals returns those of a table's files that a cross-check of f must read.
 func Rivals[F SSTable[F]](f F, files []F) []F {
-	var rivals []F
+	var found []F
 	for _, g := range files {
-		if g != f && g.Facts().MayBeat(f.Facts()) && g.SharesRows(f) {
-			rivals = append(rivals, g)
+		if g != f && rivals(g, f) {
+			found = append(found, g)
 		}
 	}
-	return rivals
+	return found
 }
 
 // MayStay reports whether a cross-check at now can clear f's flag and leave the file as it is, if

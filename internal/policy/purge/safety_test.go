@@ -70,6 +70,29 @@ type blockers []Blocker
 
 func (b blockers) Blockers() []Blocker { return b }
 
+// BlockersAt puts them all at one key.
+func (b blockers) BlockersAt(clustering []byte) []Blocker {
+	if string(clustering) == "blocked" {
+		return b
+	}
+	return nil
+}
+
+func TestOnlyRangesAndHeadsStayForValuesAtOtherKeys(t *testing.T) {
+	filter := NewFilter(catalog.New(table, true), 50, blockers{Unexamined(1, row.Never)})
+	dead := row.Base{Timestamp: 5, Now: 1}.Tombstone()
+	for _, c := range []struct {
+		key           string
+		isHead, stays bool
+	}{{"blocked", false, true}, {"free", false, false}, {"", true, true}} {
+		r := row.Row{Key: []byte(c.key), Deletion: dead, Before: dead, After: dead, Cells: []row.Cell{{Stamp: dead, Column: 1}}}
+		filter.Sift(&r, c.isHead)
+		if r.Before != dead || r.After != dead || (r.Deletion == dead) != c.stays || (len(r.Cells) == 1) != c.stays {
+			t.Errorf("at %q, what stays is %+v", c.key, r)
+		}
+	}
+}
+
 func TestDeadStampStaysForItsGraceAndForWhatItMayHide(t *testing.T) {
 	const now = 50
 	for name, c := range map[string]struct {
@@ -112,7 +135,7 @@ func TestMergeKeepsAFlagWhileAValueMayBeHiddenOrWas(t *testing.T) {
 	} {
 		in := NewInheritance(c.start, c.end)
 		in.Add(&input.File, input.Hidden)
-		if got := Inherit(in, &input.File, c.others); got != c.want {
+		if got := Inherit(in, input, c.others); got != c.want {
 			t.Errorf("%s: the output's flag is %v", name, got)
 		}
 	}

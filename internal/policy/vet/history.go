@@ -121,7 +121,8 @@ func (h *History) admit(p compaction.Plan, inputs []compaction.SSTable, major bo
 	return nil
 }
 
-// shape hashes what a rewrite that achieves nothing leaves the same.
+// shape hashes what a rewrite that achieves nothing leaves the same. Ranks
+// are left out, since they change with the other files.
 func shape(f *compaction.SSTable) uint64 {
 	h := label(f.Level, f.Tag)
 	for _, n := range [...]int64{f.MinToken, f.MaxToken, f.MinTimestamp, f.MaxTimestamp, f.Partitions, f.Rows, f.Tombstones} {
@@ -132,6 +133,9 @@ func shape(f *compaction.SSTable) uint64 {
 
 func signature(p compaction.Plan, inputs []compaction.SSTable) uint64 {
 	h := mix(mix(label(p.Level, p.Tag), uint64(p.Cut.Bytes)), uint64(p.Cut.Window))
+	if p.Cut.SplitPartitions {
+		h = mix(h, 1)
+	}
 	for _, token := range p.Cut.Tokens {
 		h = mix(h, uint64(token))
 	}

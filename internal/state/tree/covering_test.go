@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/ebbdb/ebb/internal/data/row"
 )
 
 func TestCoveringHasEveryFileThatCoversATokenAndFewOthers(t *testing.T) {
@@ -19,7 +21,7 @@ func TestCoveringHasEveryFileThatCoversATokenAndFewOthers(t *testing.T) {
 		var scratch []*File
 		for token := int64(-600); token < 1600; token++ {
 			misses := func(f *File) bool { return !f.Covers(token) }
-			found, want := v.Covering(token, &scratch), slices.DeleteFunc(slices.Clone(v.Files), misses)
+			found, want := v.Covering(token, &row.Everything, &scratch), slices.DeleteFunc(slices.Clone(v.Files), misses)
 			if got := slices.DeleteFunc(slices.Clone(found), misses); !slices.Equal(got, want) {
 				t.Fatalf("token %d is covered by %d files, not %d, or they are out of order", token, len(want), len(got))
 			}

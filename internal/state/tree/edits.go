@@ -108,7 +108,9 @@ func (c *Claim) Replace(out Output, crossChecked bool) error {
 		}
 		others := slices.DeleteFunc(slices.Clone(v.Files), func(f *File) bool { return replaced[f] })
 		for _, record := range out.Files {
-			record.Hidden = purge.Inherit(inheritance, record.Without(c.Tree.Off), others)
+			output := c.Tree.preview(record)
+			record.Hidden = purge.Inherit(inheritance, output, others)
+			output.Reader.Close()
 			table.Put = append(table.Put, record)
 		}
 		return nil

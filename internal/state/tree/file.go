@@ -31,6 +31,8 @@ type handle struct {
 	refs   atomic.Int32
 	damage atomic.Pointer[error]
 
+	knownExtent atomic.Pointer[extent]
+
 	// Guarded by the tree's lock.
 	busy    bool       // a job has claimed it
 	flagged purge.Flag // by the flushes since then
@@ -62,13 +64,14 @@ func (f *File) SharesRows(g *File) bool {
 	if f.Stats.Heads > 0 || g.Stats.Heads > 0 || f.off.Has(shortcut.ClusteringRange) {
 		return true
 	}
-	fLeast, fGreatest := f.bounds()
-	gLeast, gGreatest := g.bounds()
+	fLeast, fGreatest := f.Bounds()
+	gLeast, gGreatest := g.Bounds()
 	return bytes.Compare(fLeast, gGreatest) <= 0 && bytes.Compare(gLeast, fGreatest) <= 0
 }
 
-func (f *File) bounds() (least, greatest []byte) {
-	if contents, err := f.Reader.Contents(); err == nil {
+// Bounds returns keys between which, inclusively, all the file's rows lie. If it cannot be read, any may.
+func (f *File) Bounds() (least, greatest []byte) {
+	if contents, err := f.Reader.Contents(); err == nil && !f.off.Has(shortcut.ClusteringRange) {
 		return contents.Bounds()
 	}
 	return row.Everything.Start, row.Everything.End

@@ -20,7 +20,7 @@ func (flags newFlags) compare(v *Version, record manifest.File, arrived int64) m
 	if record.Hides == purge.NoDeletions && !v.hides.Covers(record.Without(t.Off)) {
 		return record
 	}
-	f := &File{File: record, handle: &handle{Reader: t.registry.store.Open(record.ID)}, off: t.Off}
+	f := t.preview(record)
 	defer f.Reader.Close()
 	for _, old := range v.Files {
 		onFlushed, onOld := purge.FlagsBetween(f, old, arrived)
@@ -33,6 +33,11 @@ func (flags newFlags) compare(v *Version, record manifest.File, arrived int64) m
 		}
 	}
 	return record
+}
+
+// preview returns a file that is not yet in any version. The caller closes its Reader.
+func (t *Tree) preview(record manifest.File) *File {
+	return &File{File: record, handle: &handle{Reader: t.registry.store.Open(record.ID)}, off: t.Off}
 }
 
 // records returns the records that the flags change, by ascending id.

@@ -35,7 +35,7 @@ func (s Strategy) Plan(_ context.Context, view compaction.View) (compaction.Answ
 	}
 	r := rand.New(rand.NewPCG(s.Seed, state))
 
-	answer := compaction.Answer{Flush: randomCut(r, view.SSTables), State: []byte{byte(r.Uint32())}}
+	answer := compaction.Answer{Flush: randomCut(r, view.SSTables), State: []byte{byte(r.Uint32())}, Ranks: r.IntN(2) == 0}
 	files := view.Idle()
 	r.Shuffle(len(files), func(i, j int) { files[i], files[j] = files[j], files[i] })
 	for len(files) > 0 && (r.IntN(2) == 0 || len(files) > 40 || view.Major) {
@@ -66,10 +66,10 @@ func randomPlan(r *rand.Rand, files []compaction.SSTable) compaction.Plan {
 
 // randomCut returns a cut that parts data like that of files into a few pieces.
 func randomCut(r *rand.Rand, files []compaction.SSTable) compaction.Cut {
-	var cut compaction.Cut
 	if len(files) == 0 {
-		return cut
+		return compaction.Cut{}
 	}
+	cut := compaction.Cut{SplitPartitions: r.IntN(2) == 0}
 	f := files[r.IntN(len(files))]
 	if r.IntN(4) == 0 {
 		cut.Bytes = max(compaction.MinCutBytes, compaction.TotalBytes(files)/3)

@@ -218,9 +218,10 @@ func (d *dense) modify() {
 	}
 }
 
-// merge has some of the files merged, split by timestamp or moved, now or within a second.
+// merge has some of the files merged, split by timestamp or by row, or moved, now or within a second.
 func (d *dense) merge() {
-	chosen, kind := d.random.Uint64(), d.random.IntN(8)
+	chosen, kind, every := d.random.Uint64(), d.random.IntN(8), pick(d.world, 0, 1, 1, 2)
+	d.driver.SplitEvery(every)
 	d.plans.next = func(idle []compaction.SSTable) compaction.Plan {
 		var plan compaction.Plan
 		for i, f := range idle {
@@ -233,7 +234,8 @@ func (d *dense) merge() {
 		if kind == 1 {
 			plan.Cut.Window = 1
 		}
-		d.logf("merge the files %v, move %v, window %d", plan.Inputs, plan.Move, plan.Cut.Window)
+		plan.Cut.SplitPartitions = every > 0
+		d.logf("merge the files %v, move %v, window %d, split every %d rows", plan.Inputs, plan.Move, plan.Cut.Window, every)
 		return plan
 	}
 	d.stepWorker(2)

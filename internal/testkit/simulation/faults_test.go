@@ -24,6 +24,7 @@ func (w *world) open() {
 	for {
 		db, err := ebb.Open(dbDir, append(w.options, ebb.WithFS(w.driver), ebb.WithClock(w.clock))...)
 		if w.db = db; err == nil {
+			w.driver.SplitEvery(pick(w, 0, 1, 3, 10))
 			return
 		}
 		w.expectInjected(err)

@@ -35,7 +35,7 @@ func TestSimulation(t *testing.T) {
 	var total totals
 	eachSeed(*simRuns, func(seed uint64) { simulate(t, seed, nil, &total) })
 	t.Logf("%+v", total)
-	if *simTime == 0 && *simRuns >= 30 && min(total.CrashPoints, total.Faults, total.Compactions, total.Purges, total.Dropped) == 0 {
+	if *simTime == 0 && *simRuns >= 30 && min(total.CrashPoints, total.Faults, total.Compactions, total.Purges, total.Dropped, total.Splits) == 0 {
 		t.Error("the simulation no longer reaches everything")
 	}
 }
@@ -60,6 +60,7 @@ func TestSimulationWithStrategiesOutOfProcess(t *testing.T) {
 
 type totals struct {
 	Runs, Operations, CrashPoints, Faults, Compactions, Purges, Dropped int64
+	Splits                                                              int64 // files that were seen to go on with the partition of another
 }
 
 // eachSeed calls check with a number of seeds, or with as many as there is time for.
@@ -294,5 +295,10 @@ func (w *world) closeEmptied() {
 func (w *world) count() {
 	for _, m := range w.db.Metrics().Tables {
 		w.Compactions, w.Purges, w.Dropped = w.Compactions+m.Compactions, w.Purges+m.Purges, w.Dropped+m.FilesDroppedUnread
+		for i := 1; i < len(m.Files); i++ {
+			if f, g := m.Files[i-1], m.Files[i]; f.Run == g.Run && f.MaxToken == g.MinToken {
+				w.Splits++
+			}
+		}
 	}
 }

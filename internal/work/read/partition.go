@@ -41,9 +41,9 @@ func (r *Reader) touches(f *tree.File, contents *sstable.Contents, s *row.Slice)
 		r.off.Has(shortcut.ClusteringRange)
 }
 
-// files returns the files that may have the query's partition, by ascending id.
+// files returns the files that may concern the query's first slice, by ascending id.
 func (r *Reader) files() []*tree.File {
-	return r.Version.Covering(r.query.Key.Token, &r.sources.covering)
+	return r.Version.Covering(r.query.Key.Token, &r.query.FirstSlice, &r.sources.covering)
 }
 
 // aim returns an iterator of f at the query's partition, or nil if f is sure to add nothing.
@@ -123,28 +123,40 @@ func (r *Reader) addCached(cached *cachedPartition, slice *row.Slice) {
 // addFiles adds the files to the merge of a slice. If from is not nil, the row cache has their
 // heads and their rows before it.
 func (r *Reader) addFiles(slice *row.Slice, from []byte) {
-	for _, f := range r.files() {
-		it, contents := r.aim(f, slice)
-		if it == nil {
-			continue
-		}
-		// In a time series the newest rows end the read before an older file is opened.
-		first, last := contents.Bounds()
-		if slice.Reverse {
-			first = last
-		}
-		if r.off.Has(shortcut.LazyOpen) {
-			first = startOf(slice)
-		}
-		if from == nil {
-			r.addHead(it)
-		}
-		if bytes.Compare(from, first) > 0 {
-			r.rows.AddFrom(it, from)
-		} else {
-			r.rows.AddLazy(it, first)
-		}
-		r.rows.Newest(r.bound(f.Stats.MaxTimestamp))
+	runs, files := r.Version.Around(r.query.Key.Token, &r.sources.covering)
+	for _, f := range files {
+		r.addFile(f, slice, from)
+	}
+	r.addRuns(runs, slice, from)
+}
+
+func (r *Reader) addFile(f *tree.File, slice *row.Slice, from []byte) {
+	it, contents := r.aim(f, slice)
+	if it == nil {
+		return
+	}
+	if from == nil {
+		r.addHead(it)
+	}
+	least, greatest := contents.Bounds()
+	r.addLazily(it, least, greatest, slice, from)
+	r.rows.Newest(r.bound(f.Stats.MaxTimestamp))
+}
+
+// addLazily adds a source whose keys have the given bounds. In a time series the newest rows end
+// the read before an older file is opened.
+func (r *Reader) addLazily(rows row.Rows, least, greatest []byte, slice *row.Slice, from []byte) {
+	first := least
+	if slice.Reverse {
+		first = greatest
+	}
+	if r.off.Has(shortcut.LazyOpen) {
+		first = startOf(slice)
+	}
+	if bytes.Compare(from, first) > 0 {
+		r.rows.AddFrom(rows, from)
+	} else {
+		r.rows.AddLazy(rows, first)
 	}
 }
 

@@ -24,7 +24,9 @@ func (r *Reader) startScan() bool {
 		it.SeekPartition(q.Key)
 		r.partitions.Add(it, q.Key.Token)
 	}
-	for _, f := range r.Version.Files {
+	runs, files := r.Version.Between(q.Key.Token, q.LastToken)
+	r.scanRuns(runs)
+	for _, f := range files {
 		if !f.Overlaps(q.Key.Token, q.LastToken) {
 			continue
 		}

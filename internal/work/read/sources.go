@@ -19,9 +19,11 @@ const readSample = 17
 type sources struct {
 	memtables   []*memtable.Iterator
 	files       []*sstable.Iterator
+	runs        []*runSource
 	covering    []*tree.File
 	usedMem     int
 	usedFiles   int
+	usedRuns    int
 	untilSample int
 }
 
@@ -42,14 +44,19 @@ func (s *sources) memtable(m *tree.Memtable, seq uint64, off shortcut.Set) *memt
 }
 
 func (s *sources) file(ctx context.Context, f *tree.File, contents *sstable.Contents, caching sstable.Caching) *sstable.Iterator {
+	s.sample(f)
+	it := borrow(&s.files, &s.usedFiles)
+	it.Reset(ctx, contents, caching)
+	return it
+}
+
+// sample counts a use of a file.
+func (s *sources) sample(f *tree.File) {
 	s.untilSample--
 	if s.untilSample < 0 {
 		s.untilSample = readSample - 1
 		f.Reads.Add(readSample)
 	}
-	it := borrow(&s.files, &s.usedFiles)
-	it.Reset(ctx, contents, caching)
-	return it
 }
 
 // release takes all iterators back, and adds what they did to t.
@@ -58,18 +65,15 @@ func (s *sources) release(t *tally) {
 		it.Reset(nil, 0)
 	}
 	for _, it := range s.files[:s.usedFiles] {
-		if it.Usage.Hits+it.Usage.Misses > 0 {
-			t.files++
-		}
-		t.hits += it.Usage.Hits
-		t.misses += it.Usage.Misses
-		t.mistakes += it.Usage.Absent
-		it.Usage = sstable.Usage{}
+		t.count(it)
 		it.Release()
+	}
+	for _, run := range s.runs[:s.usedRuns] {
+		*run = runSource{}
 	}
 	clear(s.covering)
 	s.covering = s.covering[:0]
-	s.usedMem, s.usedFiles = 0, 0
+	s.usedMem, s.usedFiles, s.usedRuns = 0, 0, 0
 }
 
 // tally counts what one read met.
@@ -77,6 +81,17 @@ type tally struct {
 	bytes, tombstones                        int
 	files, negatives, mistakes, hits, misses int64
 	rowHits, rowMisses                       int64
+}
+
+// count takes over what an iterator has done in its file.
+func (t *tally) count(it *sstable.Iterator) {
+	if it.Usage.Hits+it.Usage.Misses > 0 {
+		t.files++
+	}
+	t.hits += it.Usage.Hits
+	t.misses += it.Usage.Misses
+	t.mistakes += it.Usage.Absent
+	it.Usage = sstable.Usage{}
 }
 
 // report adds t to a table's counters and clears it.

@@ -1,6 +1,8 @@
 package rewrite
 
 import (
+	"bytes"
+
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/policy/purge"
 	"github.com/ebbdb/ebb/internal/state/tree"
@@ -19,7 +21,14 @@ type guard struct {
 	key      row.Key
 	known    bool // blockers are those of key
 	blockers []purge.Blocker
+	bounds   []bounds // of the rows of each
+
+	atRow []purge.Blocker // those that may have the row last asked about
+	until []byte          // and any later row before this key
 }
+
+// bounds are the least and the greatest clustering key that a source may have.
+type bounds struct{ least, greatest []byte }
 
 // watch picks the sources that may need one of the job's stamps.
 func (g *guard) watch(memtables []*tree.Memtable, files []*tree.File, flagged bool) {
@@ -47,6 +56,7 @@ func (g *guard) blocker(f *tree.File) purge.Blocker {
 func (g *guard) enter(key row.Key) {
 	g.key = key
 	g.known = false
+	g.until = nil
 }
 
 // Blockers implements purge.Surroundings. It looks only when first asked, since most partitions have nothing dead.
@@ -58,11 +68,36 @@ func (g *guard) Blockers() []purge.Blocker {
 	return g.blockers
 }
 
+// BlockersAt implements purge.Surroundings. Its answer changes only at the bounds of a blocker.
+func (g *guard) BlockersAt(clustering []byte) []purge.Blocker {
+	if bytes.Compare(clustering, g.until) < 0 {
+		return g.atRow
+	}
+	g.atRow, g.until = g.atRow[:0], row.Everything.End
+	for i, blocker := range g.Blockers() {
+		switch b := g.bounds[i]; {
+		case bytes.Compare(clustering, b.least) < 0:
+			g.changeAt(b.least)
+		case bytes.Compare(clustering, b.greatest) <= 0:
+			g.atRow = append(g.atRow, blocker)
+			g.changeAt(b.greatest)
+		}
+	}
+	return g.atRow
+}
+
+func (g *guard) changeAt(clustering []byte) {
+	if bytes.Compare(clustering, g.until) < 0 {
+		g.until = clustering
+	}
+}
+
 func (g *guard) findBlockers() {
-	g.blockers = g.blockers[:0]
+	g.blockers, g.bounds = g.blockers[:0], g.bounds[:0]
 	for _, m := range g.memtables {
 		if m.Contains(g.key) {
 			g.blockers = append(g.blockers, m.Blocker())
+			g.bounds = append(g.bounds, bounds{row.Everything.Start, row.Everything.End})
 		}
 	}
 	for _, f := range g.files {
@@ -71,7 +106,9 @@ func (g *guard) findBlockers() {
 		}
 		// A file that cannot be read may hold anything.
 		if contents, err := f.Reader.Contents(); err != nil || f.Admits(contents, g.key.Token) {
+			least, greatest := f.Bounds()
 			g.blockers = append(g.blockers, g.blocker(f))
+			g.bounds = append(g.bounds, bounds{least, greatest})
 		}
 	}
 }

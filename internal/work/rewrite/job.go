@@ -105,7 +105,7 @@ func (j *job) merge(ctx context.Context, c *tree.Claim, shadows []*tree.File) (t
 func (j *job) run(ctx context.Context) (tree.Output, error) {
 	err := j.visit(ctx, func(key row.Key, r *row.Row, isHead bool) bool {
 		if j.mayDrop {
-			r.Retain(j.filter.Keep)
+			j.filter.Sift(r, isHead)
 		}
 		if invariants.Enabled {
 			j.checkPurged(r)

@@ -23,6 +23,8 @@ type output struct {
 	template  manifest.File   // the labels of the files
 	deletions purge.Deletions // of the inputs
 
+	splitEvery int // see Rewriter.SplitEvery
+
 	runs    []*run
 	windows map[int64]*run
 	targets []*run  // of one row
@@ -40,6 +42,10 @@ type run struct {
 	writer *sstable.Writer // nil between files
 	file   uint64
 	inside bool // writer has started the current partition
+	writes int  // the rows, pieces and blocks that it has had
+
+	inPieces bool // the last row came in pieces, and has pieceKey
+	pieceKey []byte
 }
 
 // startPartition ends the files that are to end before a partition.
@@ -107,7 +113,13 @@ func (o *output) writeBlock(key row.Key, b *row.Block) {
 		for i := range b.Len {
 			o.write(key, o.single.Load(b, i), false)
 		}
-	} else if to := o.runOf(timestamps[0]); o.enter(to, key) {
+		return
+	}
+	to := o.runOf(timestamps[0])
+	if o.splitDue(to) { // No range deletion is in force around a block.
+		o.endFile(to)
+	}
+	if o.enter(to, key) {
 		to.writer.AddBlock(b)
 		o.err = to.writer.Err()
 	}
@@ -138,11 +150,12 @@ func (o *output) enter(to *run, key row.Key) bool {
 		to.writer.StartPartition(key)
 		to.inside = true
 	}
+	to.writes++
 	return true
 }
 
 func (o *output) add(to *run, key row.Key, r *row.Row, isHead bool) {
-	if !o.enter(to, key) {
+	if !isHead && !o.splitBefore(to, r) || !o.enter(to, key) {
 		return
 	}
 	if isHead {
@@ -175,7 +188,8 @@ func (o *output) endFile(r *run) {
 	f.Stats, f.Bytes, o.err = r.writer.Finish()
 	// Whatever superseded a mortal stamp is no older than it.
 	f.Hides = purge.Deletions{Timestamp: min(o.deletions.Timestamp, f.Stats.MaxTimestamp), Since: o.deletions.Since}
-	o.files, r.writer = append(o.files, f), nil
+	o.files = append(o.files, f)
+	r.writer, r.inside, r.writes = nil, false, 0
 }
 
 // finish completes the files and makes their names durable.

@@ -28,6 +28,8 @@ type Rewriter struct {
 	Clock    *clock.Clock
 	Log      *commitlog.Log
 	Logger   *slog.Logger
+	// SplitEvery, if a test sets it, is after how many rows a file ends wherever a partition may be split.
+	SplitEvery int
 }
 
 // Flush writes out a table's oldest frozen memtable and returns it, or nil if there is none.
@@ -107,6 +109,7 @@ func (w *Rewriter) Compact(ctx context.Context, c *tree.Claim) error {
 	} else {
 		j := w.newJob(c.Version.Table, c.Now)
 		j.cut, j.template = plan.Cut, manifest.File{Level: plan.Level, Tag: plan.Tag, BloomChance: plan.BloomChance}
+		j.splitEvery = w.SplitEvery
 		if out, err = j.merge(ctx, c, nil); err == nil {
 			err = c.Replace(out, false)
 		}

@@ -91,7 +91,7 @@ func (s *Scheduler) adjust(ctx context.Context, of *tree.Tree, old *catalog.Tabl
 	// A flush never asks the strategy, so the first one needs the answer to be there.
 	t.advising.Lock()
 	defer t.advising.Unlock()
-	_, err := s.advise(ctx, t, t.Work(), false)
+	_, _, err := s.advise(ctx, t, false)
 	return err
 }
 

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ebbdb/ebb/compaction"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/policy/advisor"
-	"github.com/ebbdb/ebb/internal/policy/purge"
 	"github.com/ebbdb/ebb/internal/state/manifest"
 	"github.com/ebbdb/ebb/internal/state/tree"
 	"github.com/ebbdb/ebb/vfs"
@@ -36,12 +34,11 @@ func (s *Scheduler) choose(ctx context.Context, t *table) (*tree.Claim, context.
 	t.advising.Lock()
 	defer t.advising.Unlock()
 	for {
-		w := t.Work()
-		if s.Clock.Now() < t.compaction.dueAt(w) {
+		if s.Clock.Now() < t.compaction.dueAt(t.Work()) {
 			return nil, nil, nil
 		}
-		advice, err := s.advise(ctx, t, w, false)
-		if err != nil {
+		w, advice, err := s.advise(ctx, t, false)
+		if err != nil || w.Version == nil {
 			return nil, nil, err
 		}
 		for i := range advice.Plans {
@@ -61,60 +58,39 @@ func (s *Scheduler) choose(ctx context.Context, t *table) (*tree.Claim, context.
 	}
 }
 
-// advise asks the strategy, and records its state and how it wants flushes cut.
-func (s *Scheduler) advise(ctx context.Context, t *table, w tree.Work, major bool) (advisor.Advice, error) {
-	class := w.Version.Table.Options.Compaction.Class
-	view := s.view(t, w)
-	view.Major = major
-	advice, err := t.advisor.Advise(ctx, class, view)
-	if errors.Is(err, advisor.ErrNoRoom) {
-		return advice, fmt.Errorf("%w: %w", vfs.ErrNoSpace, err)
-	} else if err != nil {
-		return advice, fmt.Errorf("compact %s: %w", w.Version.Table, err)
+// advise asks the strategy about the table as it is, which it returns too. It has no version if it is gone.
+func (s *Scheduler) advise(ctx context.Context, t *table, major bool) (tree.Work, advisor.Advice, error) {
+	for ranked := t.wantsRanks.Load(); ; ranked = true {
+		w, view := s.view(ctx, t, ranked)
+		if w.Version == nil {
+			return w, advisor.Advice{}, nil
+		}
+		view.Major = major
+		advice, err := t.advisor.Advise(ctx, w.Version.Table.Options.Compaction.Class, view)
+		if errors.Is(err, advisor.ErrNoRoom) {
+			return w, advice, fmt.Errorf("%w: %w", vfs.ErrNoSpace, err)
+		} else if err != nil {
+			return w, advice, fmt.Errorf("compact %s: %w", w.Version.Table, err)
+		}
+		t.wantsRanks.Store(advice.Ranks)
+		if ranked || major || !advice.Ranks {
+			advice, err = record(t, w, advice)
+			return w, advice, err
+		}
 	}
+}
+
+// record keeps a strategy's state and how it wants flushes cut, and returns what is left to do of its advice.
+func record(t *table, w tree.Work, advice advisor.Advice) (advisor.Advice, error) {
+	class := w.Version.Table.Options.Compaction.Class
 	cut := advice.Flush
-	err = t.SaveStrategy(manifest.Strategy{
+	err := t.SaveStrategy(manifest.Strategy{
 		Class: class, State: advice.State, CutBytes: cut.Bytes, CutTokens: cut.Tokens, CutWindow: cut.Window,
 	})
 	if errors.Is(err, tree.ErrSuperseded) {
 		return advisor.Advice{}, nil
 	}
 	return advice, err
-}
-
-func (s *Scheduler) view(t *table, w tree.Work) compaction.View {
-	def := w.Version.Table
-	now := s.Clock.Now()
-	view := compaction.View{
-		Table: def.String(), Now: time.Unix(now, 0), Options: def.Options.Compaction.Options,
-		FreeDisk: s.Reserve.Spare(), FlushSize: t.Counters.FlushSize.Load(), Running: w.Plans,
-		SSTables: make([]compaction.SSTable, len(w.Version.Files)),
-	}
-	view.State, _ = t.Strategy()
-	rules := purge.For(def.Table)
-	for i, f := range w.Version.Files {
-		view.SSTables[i] = Describe(f, rules, now)
-		view.SSTables[i].Busy = w.Busy[f.ID] || f.Damage() != nil
-	}
-	return view
-}
-
-// Describe returns a file as strategies see it, except that Busy is not set.
-func Describe(f *tree.File, rules purge.Rules, now int64) compaction.SSTable {
-	st := &f.Stats
-	d := compaction.SSTable{
-		ID: f.ID, Run: f.Run, Level: f.Level, Tag: f.Tag, Bytes: f.Bytes, Created: time.Unix(f.Created, 0),
-		MinToken: st.MinToken, MaxToken: st.MaxToken, MinTimestamp: st.MinTimestamp, MaxTimestamp: st.MaxTimestamp,
-		Partitions: st.Partitions, Rows: st.Rows, Tombstones: st.Tombstones, Reads: f.Reads.Load(),
-		Droppable: rules.DeadShare(&f.File.File, now, true),
-	}
-	if st.FirstExpiry != row.Never {
-		d.FirstExpiry = time.Unix(st.FirstExpiry, 0)
-		if st.LastExpiry != row.Never {
-			d.LastExpiry = time.Unix(st.LastExpiry, 0)
-		}
-	}
-	return d
 }
 
 // Compact flushes a table and runs a major compaction of it.
@@ -124,11 +100,10 @@ func (s *Scheduler) Compact(ctx context.Context, of *tree.Tree) error {
 	}
 	t := s.table(of)
 	return s.exclusively(ctx, t, func() error {
-		w := t.Work()
+		w, advice, err := s.advise(ctx, t, true)
 		if w.Version == nil {
 			return t.Err()
 		}
-		advice, err := s.advise(ctx, t, w, true)
 		for i := 0; i < len(advice.Plans) && err == nil; i++ {
 			if err := ctx.Err(); err != nil {
 				return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -20,6 +21,9 @@ type table struct {
 	*tree.Tree
 	advisor *advisor.Advisor
 	jobs    *semaphore.Weighted
+
+	writes     writeWatch
+	wantsRanks atomic.Bool // as the strategy last said
 
 	advising   sync.Mutex // held from asking the strategy until its plan is claimed
 	compaction jobState

@@ -326,7 +326,10 @@ type View struct {
 	// Asks for plans that compact the whole table. There is no second call.
 	Major bool `protobuf:"varint,9,opt,name=major,proto3" json:"major,omitempty"`
 	// That of the last answer.
-	State         []byte `protobuf:"bytes,10,opt,name=state,proto3" json:"state,omitempty"`
+	State []byte `protobuf:"bytes,10,opt,name=state,proto3" json:"state,omitempty"`
+	// Writes have paused: all are flushed, or none has come for 5 seconds.
+	// A strategy that waits for this sets ask_again.
+	Quiet         bool `protobuf:"varint,11,opt,name=quiet,proto3" json:"quiet,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -431,6 +434,13 @@ func (x *View) GetState() []byte {
 	return nil
 }
 
+func (x *View) GetQuiet() bool {
+	if x != nil {
+		return x.Quiet
+	}
+	return false
+}
+
 // SSTable describes one immutable file. Ranges are inclusive.
 type SSTable struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -459,7 +469,13 @@ type SSTable struct {
 	// The estimated share, from 0 to 1, that a rewrite could drop now.
 	Droppable float64 `protobuf:"fixed64,17,opt,name=droppable,proto3" json:"droppable,omitempty"`
 	// A merge or purge is using the file, so no plan may.
-	Busy          bool `protobuf:"varint,18,opt,name=busy,proto3" json:"busy,omitempty"`
+	Busy bool `protobuf:"varint,18,opt,name=busy,proto3" json:"busy,omitempty"`
+	// Stand-ins for the keys of the first row, among those of min_token, and of
+	// the last, among those of max_token. File f precedes g if (f.max_token,
+	// f.max_rank) < (g.min_token, g.min_rank). They hold only within one view,
+	// and are 0 unless the last answer asked for ranks.
+	MinRank       int64 `protobuf:"varint,19,opt,name=min_rank,json=minRank,proto3" json:"min_rank,omitempty"`
+	MaxRank       int64 `protobuf:"varint,20,opt,name=max_rank,json=maxRank,proto3" json:"max_rank,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -620,6 +636,20 @@ func (x *SSTable) GetBusy() bool {
 	return false
 }
 
+func (x *SSTable) GetMinRank() int64 {
+	if x != nil {
+		return x.MinRank
+	}
+	return 0
+}
+
+func (x *SSTable) GetMaxRank() int64 {
+	if x != nil {
+		return x.MaxRank
+	}
+	return 0
+}
+
 // Answer is what a strategy wants done.
 type Answer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -632,7 +662,10 @@ type Answer struct {
 	// At most 4 KiB. It comes back in the next view, also after a restart.
 	State []byte `protobuf:"bytes,4,opt,name=state,proto3" json:"state,omitempty"`
 	// An estimate of the merges that are due, for statistics.
-	Pending       int64 `protobuf:"varint,5,opt,name=pending,proto3" json:"pending,omitempty"`
+	Pending int64 `protobuf:"varint,5,opt,name=pending,proto3" json:"pending,omitempty"`
+	// Asks for min_rank and max_rank. If the view had none and was not major, the
+	// engine sets this answer aside and asks again.
+	Ranks         bool `protobuf:"varint,6,opt,name=ranks,proto3" json:"ranks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -700,6 +733,13 @@ func (x *Answer) GetPending() int64 {
 		return x.Pending
 	}
 	return 0
+}
+
+func (x *Answer) GetRanks() bool {
+	if x != nil {
+		return x.Ranks
+	}
+	return false
 }
 
 // Plan merges some SSTables, or relabels them.
@@ -808,9 +848,11 @@ type Cut struct {
 	// Ascending tokens, each of which starts a new file.
 	Tokens []int64 `protobuf:"fixed64,2,rep,packed,name=tokens,proto3" json:"tokens,omitempty"`
 	// Unless 0, the width of a time window in the unit of write timestamps.
-	Window        int64 `protobuf:"varint,3,opt,name=window,proto3" json:"window,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Window int64 `protobuf:"varint,3,opt,name=window,proto3" json:"window,omitempty"`
+	// Lets bytes end a file inside a large partition. A flush ignores it.
+	SplitPartitions bool `protobuf:"varint,4,opt,name=split_partitions,json=splitPartitions,proto3" json:"split_partitions,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Cut) Reset() {
@@ -862,6 +904,13 @@ func (x *Cut) GetWindow() int64 {
 		return x.Window
 	}
 	return 0
+}
+
+func (x *Cut) GetSplitPartitions() bool {
+	if x != nil {
+		return x.SplitPartitions
+	}
+	return false
 }
 
 // Refusal is a plan that the engine would not run, and why.
@@ -936,7 +985,7 @@ const file_ebb_strategy_v1_strategy_proto_rawDesc = "" +
 	"\x05class\x18\x01 \x01(\tR\x05class\x12)\n" +
 	"\x04view\x18\x02 \x01(\v2\x15.ebb.strategy.v1.ViewR\x04view\"?\n" +
 	"\fPlanResponse\x12/\n" +
-	"\x06answer\x18\x01 \x01(\v2\x17.ebb.strategy.v1.AnswerR\x06answer\"\xc7\x03\n" +
+	"\x06answer\x18\x01 \x01(\v2\x17.ebb.strategy.v1.AnswerR\x06answer\"\xdd\x03\n" +
 	"\x04View\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12,\n" +
 	"\x03now\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12<\n" +
@@ -949,10 +998,11 @@ const file_ebb_strategy_v1_strategy_proto_rawDesc = "" +
 	"\arefused\x18\b \x03(\v2\x18.ebb.strategy.v1.RefusalR\arefused\x12\x14\n" +
 	"\x05major\x18\t \x01(\bR\x05major\x12\x14\n" +
 	"\x05state\x18\n" +
-	" \x01(\fR\x05state\x1a:\n" +
+	" \x01(\fR\x05state\x12\x14\n" +
+	"\x05quiet\x18\v \x01(\bR\x05quiet\x1a:\n" +
 	"\fOptionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbb\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf1\x04\n" +
 	"\aSSTable\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03run\x18\x02 \x01(\x04R\x03run\x12\x14\n" +
@@ -977,13 +1027,16 @@ const file_ebb_strategy_v1_strategy_proto_rawDesc = "" +
 	"\vlast_expiry\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"lastExpiry\x12\x1c\n" +
 	"\tdroppable\x18\x11 \x01(\x01R\tdroppable\x12\x12\n" +
-	"\x04busy\x18\x12 \x01(\bR\x04busy\"\xca\x01\n" +
+	"\x04busy\x18\x12 \x01(\bR\x04busy\x12\x19\n" +
+	"\bmin_rank\x18\x13 \x01(\x03R\aminRank\x12\x19\n" +
+	"\bmax_rank\x18\x14 \x01(\x03R\amaxRank\"\xe0\x01\n" +
 	"\x06Answer\x12+\n" +
 	"\x05plans\x18\x01 \x03(\v2\x15.ebb.strategy.v1.PlanR\x05plans\x12*\n" +
 	"\x05flush\x18\x02 \x01(\v2\x14.ebb.strategy.v1.CutR\x05flush\x127\n" +
 	"\task_again\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\baskAgain\x12\x14\n" +
 	"\x05state\x18\x04 \x01(\fR\x05state\x12\x18\n" +
-	"\apending\x18\x05 \x01(\x03R\apending\"\xbd\x01\n" +
+	"\apending\x18\x05 \x01(\x03R\apending\x12\x14\n" +
+	"\x05ranks\x18\x06 \x01(\bR\x05ranks\"\xbd\x01\n" +
 	"\x04Plan\x12\x16\n" +
 	"\x06inputs\x18\x01 \x03(\x04R\x06inputs\x12\x14\n" +
 	"\x05level\x18\x02 \x01(\x03R\x05level\x12\x10\n" +
@@ -991,11 +1044,12 @@ const file_ebb_strategy_v1_strategy_proto_rawDesc = "" +
 	"\x03cut\x18\x04 \x01(\v2\x14.ebb.strategy.v1.CutR\x03cut\x12\x12\n" +
 	"\x04move\x18\x05 \x01(\bR\x04move\x12!\n" +
 	"\fbloom_chance\x18\x06 \x01(\x01R\vbloomChance\x12\x16\n" +
-	"\x06reason\x18\a \x01(\tR\x06reason\"K\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\"v\n" +
 	"\x03Cut\x12\x14\n" +
 	"\x05bytes\x18\x01 \x01(\x03R\x05bytes\x12\x16\n" +
 	"\x06tokens\x18\x02 \x03(\x10R\x06tokens\x12\x16\n" +
-	"\x06window\x18\x03 \x01(\x03R\x06window\"L\n" +
+	"\x06window\x18\x03 \x01(\x03R\x06window\x12)\n" +
+	"\x10split_partitions\x18\x04 \x01(\bR\x0fsplitPartitions\"L\n" +
 	"\aRefusal\x12)\n" +
 	"\x04plan\x18\x01 \x01(\v2\x15.ebb.strategy.v1.PlanR\x04plan\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason2\xf1\x01\n" +

@@ -1,0 +1,126 @@
+package lcs
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ebbdb/ebb/compaction"
+)
+
+// This file plans for level 0, whose idle files are called fresh.
+
+const (
+	// largePartition is the average size from which a file's partitions count as large. A read of a
+	// slice of one gets no help from the filters, and so pays for every file that overlaps.
+	largePartition = 64 << 10
+	// leastMoved is the share of the file size below which a file is merged, not moved, into level 1.
+	leastMoved = 100
+	// restAge is how old the files of small partitions must be before a pause has them merged.
+	restAge = time.Minute
+)
+
+func hasLargePartitions(files ...compaction.SSTable) bool {
+	var partitions int64
+	for i := range files {
+		partitions += files[i].Partitions
+	}
+	return partitions > 0 && compaction.TotalBytes(files)/partitions >= largePartition
+}
+
+// loners divides the fresh files into those that meet no other in levels 0 and 1, and the rest.
+func (t *tree) loners() (alone, overlapping []compaction.SSTable) {
+	files := t.levels[0]
+	var earlier compaction.SSTable // spans the files so far
+	for i, f := range files {
+		below, free := t.landing(1, f)
+		meets := i > 0 && !earlier.Precedes(f) || i+1 < len(files) && !f.Precedes(files[i+1])
+		switch {
+		case f.Busy:
+		case meets || len(below) > 0 || !free:
+			overlapping = append(overlapping, f)
+		default:
+			alone = append(alone, f)
+		}
+		if i == 0 {
+			earlier = f
+		}
+		earlier = span([]compaction.SSTable{earlier, f})
+	}
+	return alone, overlapping
+}
+
+// promote moves those of the files that have large partitions into level 1, which they do not meet.
+// So keys that arrive in order are never rewritten.
+func (t *tree) promote(alone []compaction.SSTable) []compaction.Plan {
+	alone = slices.DeleteFunc(alone, func(f compaction.SSTable) bool {
+		return f.Bytes < t.fileSize/leastMoved || !hasLargePartitions(f)
+	})
+	if len(alone) == 0 {
+		return nil
+	}
+	return []compaction.Plan{{Inputs: compaction.IDs(alone), Level: 1, Move: true, Reason: "files overlap nothing in levels 0 and 1"}}
+}
+
+// oldest returns as many of the oldest fresh files as one merge into level 1 may take.
+func (t *tree) oldest(fresh []compaction.SSTable) []compaction.SSTable {
+	slices.SortFunc(fresh, func(a, b compaction.SSTable) int {
+		return cmp.Or(cmp.Compare(a.MaxTimestamp, b.MaxTimestamp), cmp.Compare(a.ID, b.ID))
+	})
+	return t.tiering.Trim(fresh, t.room-compaction.TotalBytes(t.levels[1]))
+}
+
+// settle merges overlapping fresh files into level 1 once writes have paused, however few they are.
+// It rewrites at most fanout times their size, or a flush's, as a merge into any other level does.
+func (t *tree) settle(overlapping []compaction.SSTable, view compaction.View) []compaction.Plan {
+	files := t.oldest(overlapping)
+	if len(files) == 0 || slices.ContainsFunc(t.levels[0], isBusy) {
+		return nil
+	}
+	below, ok := t.landing(1, span(files))
+	if !ok || float64(compaction.TotalBytes(below)) > t.fanout*float64(max(compaction.TotalBytes(files), view.FlushSize)) {
+		return nil
+	}
+	inputs := slices.Concat(files, below)
+	newest := slices.MaxFunc(files, func(a, b compaction.SSTable) int { return a.Created.Compare(b.Created) })
+	switch rested := newest.Created.Add(restAge); {
+	case len(inputs) < 2:
+	case view.Now.Before(rested) && !hasLargePartitions(inputs...):
+		t.askAgain = rested
+	case !view.Quiet:
+		t.askAgain = view.Now.Add(compaction.QuietAfter)
+	default:
+		return []compaction.Plan{t.merge(inputs, 1, "writes have paused")}
+	}
+	return nil
+}
+
+// drain merges the oldest fresh files into level 1. While they are
+// too small to be worth rewriting level 1 for, it merges them with each other.
+func (t *tree) drain(fresh []compaction.SSTable) []compaction.Plan {
+	if len(fresh) < t.tiering.MinThreshold && float64(compaction.TotalBytes(fresh)) <= t.capacity(1) {
+		return nil
+	}
+	oldest := t.oldest(fresh)
+	below, ok := t.landing(1, span(oldest))
+	switch size := compaction.TotalBytes(oldest); {
+	case len(oldest) == 0 || size < min(t.fileSize, compaction.TotalBytes(below)):
+		return t.thin(fresh)
+	case !ok:
+		return nil
+	}
+	return []compaction.Plan{t.merge(slices.Concat(oldest, below), 1, fmt.Sprintf("level 0 has %d files", len(fresh)))}
+}
+
+// thin merges files of similar size within level 0.
+func (t *tree) thin(fresh []compaction.SSTable) []compaction.Plan {
+	var plans []compaction.Plan
+	for _, tier := range t.tiering.Pick(fresh, t.room) {
+		plans = append(plans, compaction.Plan{
+			Inputs: compaction.IDs(tier),
+			Reason: fmt.Sprintf("%d files of similar size in level 0", len(tier)),
+		})
+	}
+	return plans
+}
