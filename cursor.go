@@ -175,7 +175,7 @@ func (c *cursor) fetch() bool {
 	}
 	r.Set(from.Key, from.Head, from.Row, from.Taken)
 	if from.Block != nil {
-		r.EnterBlock(from.Block, from.Taken)
+		r.EnterBlock(from.Block, from.Partitions, from.Taken)
 	}
 	return true
 }

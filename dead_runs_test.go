@@ -151,3 +151,25 @@ func TestReadSeesEachWriteThatRacesWithTheReportOfADeadRun(t *testing.T) {
 		tb.delete(1, c)
 	}
 }
+
+func TestFirstReadSeeksPastADeletedRangeOrPartition(t *testing.T) {
+	for name, bounds := range map[string][]ebb.Value{"range": {colC.AtLeast(0), colC.Below(1000)}, "partition": nil} {
+		for flushes := range 3 {
+			tb := newRig(t).create("t", ebb.Grace(time.Hour))
+			tb.bulk(1000, func(b *ebb.Batch, table *ebb.Table, c int) { b.Insert(table, rigRow(1, c, "v")...) })
+			if flushes > 0 {
+				tb.flush()
+			}
+			tb.must(tb.write(func(b *ebb.Batch, table *ebb.Table) { b.Delete(table, append(bounds, colP.Is(1))...) }))
+			if flushes > 1 {
+				tb.flush()
+			}
+			for _, q := range []ebb.Query{tb.handle().Partition(colP.Is(1)), tb.handle().Scan().Reverse()} {
+				before := tb.metrics().ReadUnits
+				if tb.gives(q); tb.metrics().ReadUnits-before > 1 {
+					t.Errorf("a read passed the rows of a deleted %s, after %d flushes", name, flushes)
+				}
+			}
+		}
+	}
+}

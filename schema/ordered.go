@@ -242,18 +242,23 @@ func (d *decoder) value(dst []byte, t *Type) []byte {
 	}
 }
 
+// escaped goes byte by byte, since keys are short and those that hold numbers have many zeros.
 func (d *decoder) escaped(dst []byte) []byte {
-	for !d.failed {
-		dst = d.copy(dst, bytes.IndexByte(d.enc, d.flip))
-		switch d.uint(2) {
-		case zeroEnds:
-			return dst
-		case zeroEscaped:
-			dst = append(dst, 0)
-		default:
-			d.fail()
+	enc, flip := d.enc, d.flip
+	for i := 0; i+1 < len(enc); i++ {
+		b := enc[i] ^ flip
+		if b == 0 {
+			i++
+			if next := enc[i] ^ flip; next == zeroEnds {
+				d.enc = enc[i+1:]
+				return dst
+			} else if next != zeroEscaped {
+				break
+			}
 		}
+		dst = append(dst, b)
 	}
+	d.fail()
 	return dst
 }
 

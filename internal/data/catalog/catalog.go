@@ -2,6 +2,7 @@
 package catalog
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 
@@ -40,6 +41,9 @@ type Field struct {
 	Integer   bool
 	OrderFlip int64
 	orderTag  byte
+	// An ascending text or blob with no zero is encoded as orderTag, its own bytes, a zero and orderEnd.
+	verbatim bool
+	orderEnd byte
 }
 
 func newField(t *Table, position, index int) Field {
@@ -55,6 +59,10 @@ func newField(t *Table, position, index int) Field {
 		f.Integer = true
 		f.orderTag = zero[0]
 		f.OrderFlip = int64(binary.BigEndian.Uint64(zero[1:]))
+	case schema.Text, schema.ASCII, schema.Blob:
+		encoded := c.Type.AppendOrdered(nil, []byte{'a'}, false)
+		f.verbatim = !c.Desc
+		f.orderTag, f.orderEnd = encoded[0], encoded[len(encoded)-1]
 	default:
 	}
 	return f
@@ -63,6 +71,19 @@ func newField(t *Table, position, index int) Field {
 // AppendOrderedInteger appends the ordered encoding of a value of a column that is an Integer.
 func (f *Field) AppendOrderedInteger(dst []byte, n uint64) []byte {
 	return binary.BigEndian.AppendUint64(append(dst, f.orderTag), n<<(uint(64-8*f.Size)&63)^uint64(f.OrderFlip))[:len(dst)+1+f.Size]
+}
+
+// CutOrdered returns the value whose ordered encoding starts a key, and the rest of the key, if the
+// value's bytes lie there as they are. Otherwise it returns nil and the key.
+func (f *Field) CutOrdered(key []byte) (value, rest []byte) {
+	if !f.verbatim {
+		return nil, key
+	}
+	zero := bytes.IndexByte(key, 0)
+	if zero < 1 || zero == len(key)-1 || key[0] != f.orderTag || key[zero+1] != f.orderEnd {
+		return nil, key
+	}
+	return key[1:zero:zero], key[zero+2:]
 }
 
 // New returns the Table of a definition.

@@ -1,6 +1,8 @@
 package columns
 
 import (
+	"slices"
+
 	"github.com/ebbdb/ebb/internal/data/catalog"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/schema"
@@ -10,16 +12,19 @@ import (
 // value is read straight from its vector. The row is put together only if something else is asked.
 type blockRow struct {
 	block      *row.Block
-	blockTable *catalog.Table // nil outside a block
+	partitions *row.PartitionBlock // nil unless the block has many
+	blockTable *catalog.Table      // nil outside a block
 	index, end int
 	words      [][]int64 // by the position of a column whose values are numbers
 	vectors    []*row.Vector
 	bufs       []row.Unpacked
 
-	keyWords    []int64
-	takenBefore int
-	loaded      int // the index at which the Row's other fields are
-	single      row.BlockRow
+	keyWords                    []int64
+	takenBefore                 int
+	keyed                       int // the index at which the Row's keys are
+	loaded                      int // the index at which its other fields are
+	partitionBuf, clusteringBuf row.Unpacked
+	single                      row.BlockRow
 }
 
 // Word returns a column's value as a number, if the block has it so.
@@ -38,14 +43,16 @@ func (r *Row) Word(h *Handle) (int64, bool) {
 }
 
 // EnterBlock makes r the first row of b, after which taken rows of the partition will have been given.
-func (r *Row) EnterBlock(b *row.Block, taken int) {
+// If b has many partitions they are given too, and taken means nothing.
+func (r *Row) EnterBlock(b *row.Block, partitions *row.PartitionBlock, taken int) {
 	t := r.table
 	r.block = b
+	r.partitions = partitions
 	r.blockTable = t
 	r.index = 0
 	r.end = b.Len
 	r.takenBefore = taken - b.Len
-	r.loaded = -1
+	r.keyed, r.loaded = -1, -1
 	r.words = row.Resize(r.words, len(t.Fields))
 	r.vectors = row.Resize(r.vectors, len(t.Fields))
 	r.bufs = row.Resize(r.bufs, len(t.Fields))
@@ -101,14 +108,30 @@ func (r *Row) LeaveBlock() {
 	r.end = 0
 }
 
-// load sets the row's clustering key and cells from its block, if it is in one.
+// loadKeys sets the row's keys from its block, if it is in one.
+func (r *Row) loadKeys() {
+	if r.block == nil || r.keyed == r.index {
+		return
+	}
+	r.keyed = r.index
+	r.scratch = r.scratch[:0]
+	r.clustering = r.block.Keys.At(r.index, &r.clusteringBuf)
+	if r.partitions != nil {
+		r.key = r.partitions.Key(r.index, &r.partitionBuf)
+	}
+}
+
+// load sets all of the row from its block, if it is in one.
 func (r *Row) load() {
-	if r.block != nil && r.loaded != r.index {
-		x := r.single.Load(r.block, r.index)
-		r.clustering = x.Key
-		r.cells = x.Cells
-		r.scratch = r.scratch[:0]
-		r.loaded = r.index
-		r.taken = r.takenBefore + r.index + 1
+	if r.block == nil || r.loaded == r.index {
+		return
+	}
+	r.loadKeys()
+	r.loaded = r.index
+	r.cells = r.single.Load(r.block, r.index).Cells
+	r.taken = r.takenBefore + r.index + 1
+	if b := r.partitions; b != nil {
+		first, _ := slices.BinarySearch(b.Tokens[:r.index], r.key.Token)
+		r.taken = r.index - first + 1
 	}
 }

@@ -100,7 +100,10 @@ func (r *Row) Copy(src *Row) {
 func (r *Row) Err() error { return r.err }
 
 // Token returns the token of the row's partition.
-func (r *Row) Token() int64 { return r.key.Token }
+func (r *Row) Token() int64 {
+	r.loadKeys()
+	return r.key.Token
+}
 
 // Position returns the encoded [Position] just after the row.
 func (r *Row) Position() []byte {
@@ -146,25 +149,31 @@ func (r *Row) Value(h *Handle) []byte {
 			return nil
 		}
 	}
-	if f.Role == schema.PartitionKey {
-		return r.partitionValue(f)
-	}
 	if r.block != nil {
 		if v := r.vectors[f.Position]; v != nil {
 			return NotNull(v.At(r.index, &r.bufs[f.Position]))
 		}
-		r.load()
+		r.loadKeys()
 	}
+	switch f.Role {
+	case schema.PartitionKey:
+		return r.partitionValue(f)
+	case schema.Clustering:
+		return r.clusteringValue(f)
+	default:
+		return r.cellValue(f)
+	}
+}
+
+func (r *Row) cellValue(f *catalog.Field) []byte {
+	r.load()
 	// If the row has every column, the cell is at the column's index and needs no search.
 	if f.Index < len(r.cells) && !f.MultiCell {
 		if c := &r.cells[f.Index]; c.Column == f.ID && c.Value != nil && c.LiveAt(r.now) {
 			return c.Value
 		}
 	}
-	switch {
-	case f.Role == schema.Clustering:
-		return r.clusteringValue(f)
-	case f.MultiCell:
+	if f.MultiCell {
 		return r.collection(f)
 	}
 	if cells := r.cellsOf(f); len(cells) > 0 && cells[0].LiveAt(r.now) {
@@ -218,7 +227,9 @@ func (r *Row) clusteringValue(f *catalog.Field) []byte {
 	var value []byte
 	for i := 0; i <= f.Index && len(r.clustering) > 0; i++ {
 		c := &r.table.Fields[r.table.PartitionSize+i]
-		value, key = r.decodeOrdered(&c.Type, key, c.Desc)
+		if value, key = c.CutOrdered(key); value == nil {
+			value, key = r.decodeOrdered(&c.Type, key, c.Desc)
+		}
 	}
 	return value
 }

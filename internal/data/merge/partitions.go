@@ -2,6 +2,7 @@ package merge
 
 import (
 	"math"
+	"slices"
 
 	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/row"
@@ -9,18 +10,46 @@ import (
 
 // Partitions merges whole sources, and is one itself. Add the sources before the first call.
 type Partitions struct {
-	sources []bounded
+	sources []member
 	heap    []waiting // the least first
 	current []int32   // the sources that have the current partition
 	merged  row.Partition
 	head    Versions
 	rows    Rows
 	err     error
+
+	span   *row.Span // nil unless sources are to read tiny partitions ahead
+	pause  int       // how many partitions go one by one before they do
+	weaver *partitionWeaver
 }
 
-type bounded struct {
-	row.Source
-	newest int64 // it has no greater timestamp
+// member is a source of a merge of partitions.
+type member struct {
+	source row.Source
+	blocks row.BlockSource // the same, if it is one
+	newest int64           // it has no greater timestamp
+	ahead  ahead
+}
+
+// nextPartition moves the source on. If span is not nil, it reads tiny partitions ahead.
+func (s *member) nextPartition(span *row.Span) *row.Partition {
+	if p := s.ahead.nextPartition(); p != nil {
+		return p
+	}
+	p := s.source.NextPartition()
+	if p == nil || span == nil || s.blocks == nil || !s.blocks.FillPartitions(&s.ahead.block, span) {
+		return p
+	}
+	s.ahead.held, s.ahead.hi = true, 0
+	return s.ahead.nextPartition()
+}
+
+// rows returns those of the source's current partition.
+func (s *member) rows() row.Rows {
+	if s.ahead.held {
+		return &s.ahead
+	}
+	return s.source
 }
 
 type waiting struct {
@@ -33,6 +62,7 @@ type waiting struct {
 func (m *Partitions) Reset() {
 	m.sources, m.heap, m.current = m.sources[:0], m.heap[:0], m.current[:0]
 	m.err = nil
+	m.span, m.pause = nil, pauseLength()
 	m.rows.Reset(row.Slice{})
 }
 
@@ -41,8 +71,14 @@ func (m *Partitions) SwitchOff(off shortcut.Set) { m.rows.SwitchOff(off) }
 
 // Add adds a source that has no token below first. It is not touched until the merge gets there.
 func (m *Partitions) Add(source row.Source, first int64) {
-	m.push(waiting{source: int32(len(m.sources)), token: first})
-	m.sources = append(m.sources, bounded{source, math.MaxInt64})
+	i := len(m.sources)
+	m.push(waiting{source: int32(i), token: first})
+	m.sources = slices.Grow(m.sources, 1)[:i+1]
+	s := &m.sources[i]
+	s.source = source
+	s.blocks, _ = source.(row.BlockSource)
+	s.newest = math.MaxInt64
+	s.ahead.held = false
 }
 
 // Newest is [Rows.Newest] for all partitions.
@@ -50,14 +86,7 @@ func (m *Partitions) Newest(timestamp int64) { m.sources[len(m.sources)-1].newes
 
 // NextPartition implements row.Source.
 func (m *Partitions) NextPartition() *row.Partition {
-	for _, source := range m.current {
-		m.advance(source)
-	}
-	m.current = m.current[:0]
-	for len(m.heap) > 0 && m.heap[0].partition == nil {
-		m.advance(m.pop().source)
-	}
-	if len(m.heap) == 0 || m.Err() != nil {
+	if !m.openFront() {
 		return nil
 	}
 	m.head.Reset()
@@ -72,13 +101,25 @@ func (m *Partitions) NextPartition() *row.Partition {
 	return &m.merged
 }
 
+// openFront leaves the current partition, starts sources until the least has one, and reports whether it does.
+func (m *Partitions) openFront() bool {
+	for _, source := range m.current {
+		m.advance(source)
+	}
+	m.current = m.current[:0]
+	for len(m.heap) > 0 && m.heap[0].partition == nil {
+		m.advance(m.pop().source)
+	}
+	return len(m.heap) > 0 && m.Err() == nil
+}
+
 // Seek implements row.Rows.
 func (m *Partitions) Seek(s row.Slice) {
 	m.err = m.Err()
 	m.rows.Reset(s)
 	m.rows.Delete(m.merged.Deletion())
 	for _, source := range m.current {
-		m.rows.Add(m.sources[source].Source)
+		m.rows.Add(m.sources[source].rows())
 		m.rows.Newest(m.sources[source].newest)
 	}
 }
@@ -104,10 +145,10 @@ func (m *Partitions) Err() error {
 }
 
 func (m *Partitions) advance(i int32) {
-	source := m.sources[i].Source
-	if p := source.NextPartition(); p != nil {
+	s := &m.sources[i]
+	if p := s.nextPartition(m.span); p != nil {
 		m.push(waiting{source: i, token: p.Token, partition: p})
-	} else if err := source.Err(); err != nil {
+	} else if err := s.source.Err(); err != nil {
 		m.err = err
 	}
 }

@@ -92,6 +92,8 @@ func (it *Iterator) Seek(s row.Slice) {
 	}
 	it.merged.Reset(s)
 	it.merged.Add(&it.rows)
+	newest, _ := it.rows.m.Newest()
+	it.merged.Newest(newest)
 	for i := range it.runs {
 		it.merged.Add(&it.runs[i])
 	}

@@ -101,6 +101,7 @@ func (r *Reader) mergeRows(cached *cachedPartition) {
 		if p := it.Find(r.query.Key); p != nil {
 			r.heads.Add(p.Head)
 			r.rows.Add(it)
+			r.rows.Newest(r.bound(newestIn(m)))
 		}
 	}
 	if cached == nil {
@@ -182,4 +183,9 @@ func (r *Reader) addHead(it *sstable.Iterator) {
 	if err := it.Err(); err != nil {
 		r.err = err
 	}
+}
+
+func newestIn(m *tree.Memtable) int64 {
+	rows, ranges := m.Newest()
+	return max(rows, ranges)
 }

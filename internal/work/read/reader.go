@@ -70,8 +70,10 @@ type Reader struct {
 	Head  *row.Row   // nil if the partition has none
 	Row   *row.Row   // nil for a partition that has only static cells
 	Block *row.Block // if not nil, the result is these rows and not Row
-	Taken int        // the rows given of this partition
-	Seen  int64      // the greatest timestamp read, dead or alive
+	// Partitions is not nil if Block is its rows, which are of many partitions and not of Key.
+	Partitions *row.PartitionBlock
+	Taken      int   // the rows given of this partition
+	Seen       int64 // the greatest timestamp read, dead or alive
 
 	Snapshot
 	query *Query
@@ -89,6 +91,7 @@ type Reader struct {
 	dead       deadRows
 
 	started, inside bool // a partition has been entered; one is being read
+	wholePartitions bool // the scan may go on by blocks of partitions
 	left            int  // rows until the limit
 	span            row.Span
 	steps           uint
@@ -109,7 +112,7 @@ func Open(ctx context.Context, s Snapshot, q *Query) *Reader {
 	r.ctx = ctx
 	r.err = ctx.Err()
 	r.Seen = math.MinInt64
-	r.started, r.inside = false, false
+	r.started, r.inside, r.wholePartitions = false, false, false
 	r.left = cmp.Or(q.Limit, math.MaxInt)
 	r.query.MaxRowBytes = cmp.Or(q.MaxRowBytes, defaultMaxRowBytes)
 	r.query.Blocks = q.Blocks && !q.Point && !q.Raw && !q.Track && r.query.MaxRowBytes > 2*blockRowOverhead
@@ -146,9 +149,9 @@ func (r *Reader) Close() {
 
 // Next moves to the next result.
 func (r *Reader) Next() bool {
-	r.Block = nil
+	r.Block, r.Partitions = nil, nil
 	for r.err == nil && r.left > 0 {
-		if r.inside && r.nextRow() {
+		if r.inside && r.nextRow() || r.wholePartitions && r.nextPartitions() {
 			if r.query.Select {
 				r.leaveSelected()
 			}
