@@ -3,6 +3,7 @@ package ebb_test
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"maps"
@@ -34,7 +35,7 @@ var fuzzOriginal struct {
 }
 
 // fuzzImage returns a database with every kind of row and deletion: in a plain SSTable, in a packed
-// one, and in one record of the log.
+// one, and in one record of the log. A third SSTable has no range deletion, and so has a row filter.
 func fuzzImage(t *testing.T) diskImage {
 	fuzzOriginal.Do(func() {
 		r := newRig(t)
@@ -53,6 +54,8 @@ func fuzzImage(t *testing.T) diskImage {
 		tb.flush()
 		r.must(tb.handle().Alter(t.Context(), ebb.Configure(func(o *schema.Options) { o.Compression.Class = "LZ4Compressor" })))
 		r.must(tb.write(fill))
+		tb.flush()
+		tb.bulk(40, func(b *ebb.Batch, table *ebb.Table, c int) { b.Insert(table, rigRow(2, c, numberedMarker(c))...) })
 		r.reopen()
 		r.must(tb.write(fill))
 		fuzzOriginal.image = r.image()
@@ -120,13 +123,11 @@ func checksumsOf(data []byte) (places []int) {
 // FuzzSSTable takes edits of three bytes each: an offset and a value.
 func FuzzSSTable(f *testing.F) {
 	for at := range byte(24) {
-		f.Add(at%2 == 0, []byte{at * 11, at / 2, at * 37})
+		f.Add(at%3, []byte{at * 11, at / 2, at * 37})
 	}
-	f.Fuzz(func(t *testing.T, packed bool, edits []byte) {
-		r, image, path := fuzzRig(t), fuzzImage(t), filepath.Join(rigDir, "tables", "00000001.sst")
-		if packed {
-			path = filepath.Join(rigDir, "tables", "00000002.sst")
-		}
+	f.Fuzz(func(t *testing.T, file uint8, edits []byte) {
+		r, image := fuzzRig(t), fuzzImage(t)
+		path := filepath.Join(rigDir, "tables", fmt.Sprintf("%08d.sst", 1+file%3))
 		data, from := slices.Clone(image[path]), 0
 		for ; len(edits) >= 3; edits = edits[3:] {
 			data[int(binary.LittleEndian.Uint16(edits))%len(data)] = edits[2]

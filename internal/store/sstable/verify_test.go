@@ -22,7 +22,11 @@ func TestVerifyFindsTheMistakesOfAWriter(t *testing.T) {
 	base := row.Base{Timestamp: 1}
 	add := func(w *Writer, key string) { w.AddRow(&row.Row{Key: []byte(key), Marker: base.Live()}) }
 	table := &schema.Table{
-		Columns: []schema.Column{{ID: 1, Name: "p", Type: schema.Type{Kind: schema.Text}}}, Options: schema.DefaultOptions(),
+		Columns: []schema.Column{
+			{ID: 1, Name: "p", Type: schema.Type{Kind: schema.Text}},
+			{ID: 2, Name: "c", Type: schema.Type{Kind: schema.Text}, Role: schema.Clustering},
+		},
+		Options: schema.DefaultOptions(),
 	}
 	for name, test := range map[string]struct {
 		mistake func(*Writer)
@@ -40,6 +44,12 @@ func TestVerifyFindsTheMistakesOfAWriter(t *testing.T) {
 		"statistics": {func(w *Writer) { w.tally.Tombstones++ }, "statistics"},
 		"bounds":     {func(w *Writer) { w.tally.minKey = []byte("n") }, "statistics"},
 		"gap":        {func(w *Writer) { w.out = append(w.out, 0) }, "gap"},
+		"row filter": {func(w *Writer) { w.cutChunk(false); w.index.hashes[0]++; w.StartPartition(keys[2]); add(w, "a") }, "row filter lacks"},
+		"filtered range": {func(w *Writer) {
+			w.AddRow(&row.Row{Key: []byte("y"), After: base.Tombstone()})
+			w.AddRow(&row.Row{Key: []byte("z"), Before: base.Tombstone()})
+			w.chunk.hasRanges = false
+		}, "hides a range deletion"},
 		"index": {func(w *Writer) {
 			w.cutChunk(false)
 			w.index.page[len(w.index.page)-1]++
