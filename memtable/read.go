@@ -1,7 +1,6 @@
 package memtable
 
 import (
-	"bytes"
 	"iter"
 	"sync"
 
@@ -78,9 +77,12 @@ func (c *cursor) seek(s row.Slice) *row.Row {
 
 // find returns the value of the cell that stores a key's entry, or nil.
 func (c *cursor) find(key []byte) []byte {
+	if c.rows.Find(bytemap.Partition) == nil {
+		return nil
+	}
 	c.clustering = bytemap.AppendClustering(c.clustering[:0], key)
-	r := c.seek(row.Slice{Start: c.clustering, End: row.Everything.End})
-	if r == nil || !bytes.Equal(r.Key, c.clustering) {
+	r := c.rows.Lookup(row.Slice{Start: c.clustering, End: row.Everything.End})
+	if r == nil {
 		return nil
 	}
 	return r.Cells[0].Value

@@ -26,7 +26,7 @@ var spareBlocks pages.Pool[byte]
 // arena hands out memory that holds no pointers, so the collector never scans it.
 // The memory is not zeroed. One goroutine allocates while any number read.
 type arena struct {
-	blocks atomic.Pointer[[][]byte]
+	blocks atomic.Pointer[[]unsafe.Pointer]
 
 	_      cpu.CacheLinePad // readers load only what is above
 	next   ref              // in the block being filled
@@ -58,11 +58,11 @@ func (a *arena) alloc(n int) ref {
 
 // addBlock returns the second word of a new block. The first is unused, so that no ref is 0.
 func (a *arena) addBlock(block []byte) ref {
-	var blocks [][]byte
+	var blocks []unsafe.Pointer
 	if old := a.blocks.Load(); old != nil {
 		blocks = *old
 	}
-	blocks = append(blocks, block)
+	blocks = append(blocks, unsafe.Pointer(&block[0]))
 	a.blocks.Store(&blocks)
 	a.size += int64(len(block))
 	return ref(len(blocks)-1)<<offsetBits | 1
@@ -79,7 +79,7 @@ func (a *arena) release() {
 
 // at returns the address of r.
 func (a *arena) at(r ref) unsafe.Pointer {
-	return unsafe.Pointer(&(*a.blocks.Load())[r>>offsetBits][r&(1<<offsetBits-1)*wordSize])
+	return unsafe.Add((*a.blocks.Load())[r>>offsetBits], r&(1<<offsetBits-1)*wordSize)
 }
 
 // tail returns the n bytes that follow an object of the given size.

@@ -1,12 +1,15 @@
 package memtable
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/ebbdb/ebb/internal/data/batch"
 	"github.com/ebbdb/ebb/internal/data/row"
+	"github.com/ebbdb/ebb/schema"
 )
 
 const benchRows = 400_000 // about 64 MiB
@@ -25,18 +28,30 @@ func batchesOf(keys [][]byte) []batch.Batch {
 func filled(batches []batch.Batch) *Memtable {
 	m := New()
 	m.Ref()
-	var mut batch.Mutation
+	var window [Window]batch.Mutation
 	for i := range batches {
 		m.Warm(batches[i].Tokens())
-		for r := batches[i].Reader(); r.Next(&mut); {
-			m.Apply(&mut, uint64(i+1))
+		r := batches[i].Reader()
+		for n := Window; n == Window; {
+			n = 0
+			for n < Window && r.Next(&window[n]) {
+				n++
+			}
+			m.ApplyAll(window[:n], uint64(i+1))
 		}
 	}
 	return m
 }
 
-func reportPerRow(b *testing.B) {
-	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/benchRows, "ns/op")
+// timePasses reports the time for each row in the quickest pass, which others disturbed least.
+func timePasses(b *testing.B, pass func()) {
+	least := time.Hour
+	for b.Loop() {
+		start := time.Now()
+		pass()
+		least = min(least, time.Since(start))
+	}
+	b.ReportMetric(float64(least)/benchRows, "ns/op")
 }
 
 func BenchmarkLargePartition(b *testing.B) {
@@ -46,13 +61,7 @@ func BenchmarkLargePartition(b *testing.B) {
 			batches := batchesOf(keys)
 			m := filled(batches)
 			defer m.Unref()
-			b.Run("fill", func(b *testing.B) {
-				for b.Loop() {
-					filled(batches).Unref()
-				}
-				reportPerRow(b)
-				b.ReportMetric(float64(m.Size())/benchRows, "B/row")
-			})
+			b.Run("fill", func(b *testing.B) { benchmarkFill(b, m, batches) })
 			b.Run("seek", func(b *testing.B) { benchmarkSeek(b, m, keys) })
 			b.Run("scan", func(b *testing.B) { benchmarkScan(b, m) })
 		})
@@ -76,15 +85,39 @@ func benchmarkSeek(b *testing.B, m *Memtable, keys [][]byte) {
 func benchmarkScan(b *testing.B, m *Memtable) {
 	var it Iterator
 	span := row.Span{Slice: row.Everything, Max: row.MaxBlock}
-	for b.Loop() {
+	timePasses(b, func() {
 		it.Reset(m, math.MaxUint64)
-		it.Find(partitionOf(0))
-		it.Seek(row.Everything)
-		for it.Next() != nil {
-			for more := true; more; {
-				more = it.NextBlock(&span) != nil
+		it.SeekPartition(row.Key{Token: math.MinInt64})
+		for it.NextPartition() != nil {
+			it.Seek(row.Everything)
+			for it.Next() != nil {
+				for more := true; more; {
+					more = it.NextBlock(&span) != nil
+				}
 			}
 		}
+	})
+}
+
+func BenchmarkManyPartitions(b *testing.B) {
+	for _, partitions := range []int{benchRows, benchRows / 3, benchRows / 80} {
+		batches := make([]batch.Batch, benchRows/100)
+		for i := range benchRows {
+			key := row.Key{Bytes: keyOf(i % partitions)}
+			key.Token = schema.Token(key.Bytes)
+			batches[i/100].Add(&batch.Mutation{Partition: key, Clustering: numbered(^uint64(i)), Body: bodyOf(make([]byte, 30))}, &batch.Times{})
+			batches[i/100].Stamp(int64(i), 1)
+		}
+		b.Run(fmt.Sprint("rows=", benchRows/partitions), func(b *testing.B) {
+			m := filled(batches)
+			defer m.Unref()
+			b.Run("fill", func(b *testing.B) { benchmarkFill(b, m, batches) })
+			b.Run("scan", func(b *testing.B) { benchmarkScan(b, m) })
+		})
 	}
-	reportPerRow(b)
+}
+
+func benchmarkFill(b *testing.B, full *Memtable, batches []batch.Batch) {
+	timePasses(b, func() { filled(batches).Unref() })
+	b.ReportMetric(float64(full.Size())/benchRows, "B/row")
 }

@@ -23,13 +23,38 @@ func (c *rowCursor) Seek(s row.Slice) {
 func (c *rowCursor) Next() *row.Row {
 	for next := c.peek(0); next != 0; next = c.peek(0) {
 		c.drop(1)
-		rec := c.m.record(next)
-		if r := c.folder.read(c.m, rec.version.load(), c.seq); r != nil {
-			r.Key = rec.key()
+		if r := c.read(next); r != nil {
 			return r
 		}
 	}
 	return nil
+}
+
+// read returns the row of a record, or nil if it is too new.
+func (c *rowCursor) read(at ref) *row.Row {
+	rec := c.m.record(at)
+	r := c.folder.read(c.m, rec.version.load(), c.seq)
+	if r != nil {
+		r.Key = rec.key()
+	}
+	return r
+}
+
+// lookup returns the row that has a key, or nil.
+func (c *rowCursor) lookup(key []byte) *row.Row {
+	var found ref
+	switch root := c.p.root.load(); {
+	case root == 0:
+	case !isRecord(root):
+		c.path.depth = 0
+		found = c.m.descend(&c.path, root, key, c.folder.off)
+	case c.m.compare(key, root) == 0:
+		found = root
+	}
+	if found == 0 {
+		return nil
+	}
+	return c.read(found)
 }
 
 func (c *rowCursor) Err() error { return nil }
@@ -39,7 +64,7 @@ const maxBlockBytes = 64 << 10
 
 func (c *rowCursor) NextBlock(span *row.Span) *row.Block {
 	c.pause--
-	if c.pause > 0 || c.peek(0) == 0 {
+	if c.pause > 0 || c.endsWithin(row.MinBlock) {
 		return nil
 	}
 	walked := c.walk(span)

@@ -27,7 +27,8 @@ type frontier struct {
 	row  ref
 }
 
-func (m *Memtable) addRow(p *partition, mut *batch.Mutation, seq uint64) {
+// addRow writes a row. leaf is where a scout found that it belongs, or 0.
+func (m *Memtable) addRow(p *partition, leaf ref, mut *batch.Mutation, seq uint64) {
 	switch root := p.root.load(); {
 	case root == 0:
 		r := m.arena.alloc(wordSize+recordSize(mut)) | 1
@@ -36,6 +37,8 @@ func (m *Memtable) addRow(p *partition, mut *batch.Mutation, seq uint64) {
 		m.addSecond(p, mut, seq)
 	case p.frontier.leaf != 0 && m.compare(mut.Clustering, p.frontier.row) == p.heading:
 		m.extend(p, m.addRecord(mut, seq), mut.Clustering)
+	case leaf != 0:
+		m.addToLeaf(p, leaf, mut, seq)
 	default:
 		m.addBySearch(p, mut, seq)
 	}
@@ -83,7 +86,8 @@ func (m *Memtable) addSecond(p *partition, mut *batch.Mutation, seq uint64) {
 // extend adds a row beyond the frontier.
 func (m *Memtable) extend(p *partition, r ref, key []byte) {
 	p.frontier.row = r
-	if n := m.node(p.frontier.leaf); n.add(n.order().end(p.heading), item{row: r}, key) {
+	if n := m.node(p.frontier.leaf); n.takes(key) {
+		n.add(n.order().end(p.heading), item{row: r}, key)
 		return
 	}
 	m.path.depth = 0
@@ -91,10 +95,30 @@ func (m *Memtable) extend(p *partition, r ref, key []byte) {
 	m.insertAtEnd(p, r, p.heading)
 }
 
+func (m *Memtable) addToLeaf(p *partition, leaf ref, mut *batch.Mutation, seq uint64) {
+	m.scouts.wanted = true
+	n := m.node(leaf)
+	rank, found := m.search(n, n.order(), mut.Clustering, 0)
+	switch {
+	case found != 0:
+		m.scouts.overwrote = true
+		m.overwrite(found, mut, seq)
+	case n.takes(mut.Clustering):
+		n.add(rank, item{row: m.addRecord(mut, seq)}, mut.Clustering)
+		p.frontier = frontier{}
+	default:
+		m.addBySearch(p, mut, seq)
+	}
+}
+
 func (m *Memtable) addBySearch(p *partition, mut *batch.Mutation, seq uint64) {
 	m.path.depth = 0
-	if r := m.descend(&m.path, p.root.load(), mut.Clustering, 0); r != 0 {
-		m.overwrite(r, mut, seq)
+	found := m.descend(&m.path, p.root.load(), mut.Clustering, 0)
+	if m.path.depth > 1 {
+		m.scouts.wanted = true
+	}
+	if found != 0 {
+		m.overwrite(found, mut, seq)
 		return
 	}
 	switch r := m.addRecord(mut, seq); {
@@ -126,11 +150,14 @@ func (m *Memtable) insert(p *partition, r ref, end direction) {
 	for ; path.depth > 0; height++ {
 		s := path.last()
 		path.depth--
-		if m.node(s.node).add(int(s.rank), it, m.record(it.row).key()) {
+		key := m.record(it.row).key()
+		if n := m.node(s.node); n.takes(key) {
+			n.add(int(s.rank), it, key)
 			return
 		}
 		if s.order.len() < maxSlots {
 			m.linkAt(p, path).store(m.rebuild(s, it))
+			m.scouts.forget(s.node)
 			return
 		}
 		it = m.split(s, it, end)

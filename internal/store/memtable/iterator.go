@@ -26,6 +26,7 @@ func (it *Iterator) Reset(m *Memtable, seq uint64) {
 	it.rows.m = m
 	it.rows.seq = seq
 	it.rows.p = nil
+	it.rows.scanning = false
 	it.ahead = nil
 }
 
@@ -50,6 +51,7 @@ func (it *Iterator) SeekPartition(key row.Key) {
 	entries := m.sorted()
 	n, _ := slices.BinarySearchFunc(entries, key, func(e entry, key row.Key) int { return m.keyOf(e).Compare(key) })
 	it.ahead, it.warmed = entries[n:], 0
+	it.rows.scanning = true
 }
 
 // NextPartition implements row.Source.
@@ -97,6 +99,17 @@ func (it *Iterator) Seek(s row.Slice) {
 	for i := range it.runs {
 		it.merged.Add(&it.runs[i])
 	}
+}
+
+// Lookup is Seek and Next for a read of the one row at the start of s. If the partition lacks that
+// row and has no range deletions, it returns nil and does not wait to load the row that follows.
+// The iterator needs a Seek afterwards.
+func (it *Iterator) Lookup(s row.Slice) *row.Row {
+	if len(it.runs) == 0 {
+		return it.rows.lookup(s.Start)
+	}
+	it.Seek(s)
+	return it.Next()
 }
 
 // Next implements row.Rows.

@@ -37,6 +37,7 @@ type Memtable struct {
 	latest  commit // a copy of it, which is quicker to compare
 	path    path
 	draft   draft
+	scouts  scouts
 	summary row.Summary
 	folder  folder
 }
@@ -95,11 +96,16 @@ func (m *Memtable) Apply(mut *batch.Mutation, seq uint64) {
 	if r == 0 {
 		r = m.addPartition(mut.Partition)
 	}
+	m.applyTo(r, 0, mut, seq)
+}
+
+// applyTo is Apply to the partition r, in which a scout may have found the row's leaf.
+func (m *Memtable) applyTo(r, leaf ref, mut *batch.Mutation, seq uint64) {
 	p := (*partition)(m.arena.at(r))
 	switch mut.Kind {
 	case batch.Row:
 		raise(&m.newestRow, m.summarize(mut))
-		m.addRow(p, mut, seq)
+		m.addRow(p, leaf, mut, seq)
 	case batch.Head:
 		m.summarize(mut)
 		p.head.store(m.addVersion(p.head.load(), mut, seq))

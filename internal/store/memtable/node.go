@@ -6,6 +6,8 @@ import (
 	"math/bits"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 )
 
 // node is a node of a partition's B+tree. Its rows lie in slots, numbered from 1 in the order of
@@ -14,7 +16,7 @@ import (
 //
 // In the arena it is laid out as follows, without the parts that it does not need.
 //
-//	prefix         the bytes that all its keys start with
+//	prefix         the bytes that all its keys start with, after zeros if they are fewer than 8
 //	node
 //	rows           a ref for each slot; in an inner node, the least row to the right
 //	abbreviations  for each slot, the bytes of its key that follow the prefix
@@ -108,17 +110,20 @@ func abbreviate(key []byte) uint32 {
 	return padded
 }
 
-// narrow returns the ranks of the rows that an abbreviated node cannot tell from key. Those before
+// candidates returns the ranks of the rows that the node itself cannot tell from key. Those before
 // lo are less, and those from hi on are greater.
-func (n *node) narrow(order permutation, key []byte) (lo, hi int) {
-	prefix := n.prefix()
-	if !bytes.HasPrefix(key, prefix) {
-		if bytes.Compare(key, prefix) > 0 {
+func (n *node) candidates(order permutation, key []byte, off shortcut.Set) (lo, hi int) {
+	if n.form != abbreviated || off.Has(shortcut.KeyPrefix) {
+		return 0, order.len()
+	}
+	size := int(n.prefixSize)
+	if !n.quicklyMatches(key) && !bytes.HasPrefix(key, n.prefix()) {
+		if bytes.Compare(key, n.prefix()) > 0 {
 			lo = order.len()
 		}
 		return lo, lo
 	}
-	sought := abbreviate(key[len(prefix):])
+	sought := abbreviate(key[size:])
 	// This binary search has no branch, since each would be mispredicted half of the time.
 	lo += 8 & n.less(order.slot(7), sought)
 	lo += 4 & n.less(order.slot(lo+3), sought)
@@ -129,6 +134,12 @@ func (n *node) narrow(order permutation, key []byte) (lo, hi int) {
 		hi++
 	}
 	return lo, hi
+}
+
+// quicklyMatches reports whether key has the node's prefix, if one comparison of words can show it.
+func (n *node) quicklyMatches(key []byte) bool {
+	return len(key) >= 8 && n.prefixSize < 8 &&
+		binary.BigEndian.Uint64(key)>>8>>((56-8*n.prefixSize)&63) == binary.BigEndian.Uint64((*[8]byte)(n.at(-8))[:])
 }
 
 // less returns all ones if the abbreviation of a slot is less than sought, and otherwise 0.
@@ -142,22 +153,24 @@ type item struct {
 	left, right ref
 }
 
-// add puts an item with the given key at a rank, unless the node is full or has another prefix.
-func (n *node) add(rank int, it item, key []byte) bool {
+// takes reports whether the node has room for a key, and the key has its prefix.
+func (n *node) takes(key []byte) bool {
+	slots := maxSlots
+	if n.form == small {
+		slots = smallSlots
+	}
+	return n.order().len() < slots && (n.prefixSize == 0 || n.quicklyMatches(key) || bytes.HasPrefix(key, n.prefix()))
+}
+
+// add puts an item at a rank. The node must take its key.
+func (n *node) add(rank int, it item, key []byte) {
 	order := n.order()
 	slot := order.len() + 1
-	if slot > maxSlots || n.form == small && slot > smallSlots {
-		return false
-	}
 	if n.form == abbreviated {
-		if !bytes.HasPrefix(key, n.prefix()) {
-			return false
-		}
 		*n.abbreviation(slot) = abbreviate(key[n.prefixSize:])
 	}
 	n.set(slot, it)
 	n.permutation.Store(uint64(order.with(rank)))
-	return true
 }
 
 func (n *node) set(slot int, it item) {
@@ -174,12 +187,16 @@ func (m *Memtable) addNode(f form, height uint8, prefix []byte) (ref, *node) {
 	if height > 0 {
 		size = innerSize
 	}
-	before := (len(prefix) + wordSize - 1) / wordSize
+	before := 0
+	if f == abbreviated {
+		before = (max(len(prefix), 8) + wordSize - 1) / wordSize
+	}
 	// An even ref aligns the permutation, as an atomic load needs.
 	r := (m.arena.alloc((before+1)*wordSize+size) + ref(before) + 1) &^ 1
 	n := m.node(r)
 	*n = node{prefixSize: uint16(len(prefix)), height: height, form: f}
 	if f == abbreviated {
+		*(*uint64)(n.at(-8)) = 0
 		copy(n.prefix(), prefix)
 		*n.abbreviation(0) = 1<<32 - 1
 	}

@@ -63,20 +63,31 @@ func (m *Memtable) childAt(s *step) *link { return m.node(s.node).child(s.order,
 // descend extends a path from the node r to the place before key. It returns the row that has the
 // key, or 0.
 func (m *Memtable) descend(p *path, r ref, key []byte, off shortcut.Set) ref {
-	for n := m.node(r); ; {
+	n := m.node(r)
+	for n.height > 0 {
 		order := n.order()
-		rank, found := m.search(n, order, key, off)
-		if n.height == 0 {
-			p.push(r, order, rank)
-			return found
-		}
-		if found != 0 {
-			rank++
-		}
+		rank := m.branch(n, order, key, off)
 		p.push(r, order, rank)
 		r = n.child(order, rank).load()
 		n = m.warmNode(r, n.height-1)
 	}
+	order := n.order()
+	rank, found := m.search(n, order, key, off)
+	p.push(r, order, rank)
+	return found
+}
+
+// branch returns the rank of the child of an inner node that key belongs in.
+func (m *Memtable) branch(n *node, order permutation, key []byte, off shortcut.Set) int {
+	lo, hi := n.candidates(order, key, off)
+	if lo == hi {
+		return lo
+	}
+	rank, found := m.searchKeys(n, order, key, lo, hi)
+	if found != 0 {
+		rank++
+	}
+	return rank
 }
 
 // descendToEnd extends a path from the node r to the furthest place in a direction.
@@ -110,12 +121,21 @@ func (m *Memtable) nextLeaf(p *path, d direction) {
 
 // search returns how many of a node's rows come before key, and the row that has it, or 0.
 func (m *Memtable) search(n *node, order permutation, key []byte, off shortcut.Set) (rank int, found ref) {
-	lo, hi := 0, order.len()
-	if n.form == abbreviated && !off.Has(shortcut.KeyPrefix) {
-		lo, hi = n.narrow(order, key)
+	lo, hi := n.candidates(order, key, off)
+	if lo == hi {
+		return lo, 0
 	}
-	for i := lo; i < hi; i++ {
-		prefetch.Range(m.arena.at(*n.row(order.slot(i))), warmKeyed)
+	return m.searchKeys(n, order, key, lo, hi)
+}
+
+// searchKeys is search among the ranks from lo up to hi, by the rows' own keys.
+func (m *Memtable) searchKeys(n *node, order permutation, key []byte, lo, hi int) (rank int, found ref) {
+	if hi-lo == 1 {
+		prefetch.Range(m.arena.at(*n.row(order.slot(lo))), warmRow) // probably the row itself
+	} else {
+		for i := lo; i < hi; i++ {
+			prefetch.Range(m.arena.at(*n.row(order.slot(i))), warmKeyed)
+		}
 	}
 	for lo < hi {
 		mid := (lo + hi) / 2

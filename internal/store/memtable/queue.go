@@ -20,6 +20,7 @@ type queue struct {
 	rows    []ref // a part of room
 	path    path  // to the place after them; empty at the partition's end
 
+	scanning bool // through all partitions
 	stride   int
 	records  int // how many of rows have had their records prefetched
 	versions int // and their versions
@@ -50,6 +51,11 @@ func (q *queue) seek(root ref, s *row.Slice, off shortcut.Set) {
 	default:
 		q.m.descend(&q.path, root, from, off)
 	}
+	if q.scanning && q.path.depth == 1 {
+		// The scan has prefetched the whole of so small a partition.
+		q.list(maxSlots + 1)
+		q.records, q.versions = len(q.rows), len(q.rows)
+	}
 }
 
 // peek returns the row that follows i others, or 0. i is less than row.MaxBlock.
@@ -58,6 +64,14 @@ func (q *queue) peek(i int) ref {
 		return q.prepare(i)
 	}
 	return q.rows[i]
+}
+
+// endsWithin reports whether fewer than n rows are left.
+func (q *queue) endsWithin(n int) bool {
+	if len(q.rows) < n && q.path.depth > 0 {
+		q.list(n)
+	}
+	return len(q.rows) < n
 }
 
 // drop passes over n rows that have been peeked at.
@@ -69,13 +83,11 @@ func (q *queue) drop(n int) {
 
 // prepare is peek for a row that is not listed or not prefetched.
 func (q *queue) prepare(i int) ref {
-	if i < q.versions || q.path.depth == 0 && i >= len(q.rows) {
-		q.list(i + 1)
-	} else {
-		q.warm(i)
-	}
-	if i >= len(q.rows) {
+	if q.endsWithin(i + 1) {
 		return 0
+	}
+	if i >= q.versions {
+		q.warm(i)
 	}
 	return q.rows[i]
 }
@@ -111,6 +123,29 @@ func (n *node) appendRows(rows []ref, s *step, d direction) []ref {
 	return rows
 }
 
+// adjacent reports whether some rows seem to have arrived in order, one after another. The processor
+// prefetches those by itself.
+func (q *queue) adjacent(rows []ref) bool {
+	first, last := rows[0], rows[len(rows)-1]
+	return len(rows) == maxStride && int(max(first, last)-min(first, last)) < 2*maxStride*q.rowSize/wordSize
+}
+
+// warmVersions prefetches what some records lead to, given the likely size of a row.
+func (q *queue) warmVersions(rows []ref, size int) {
+	a := &q.m.arena
+	var lastCommit ref
+	for _, r := range rows {
+		at := q.m.record(r).version.load()
+		if at-r > ref(size/wordSize) {
+			prefetch.Range(a.at(at), size) // The row has been overwritten.
+		} else if v := (*version)(a.at(at)); v.commit != lastCommit {
+			lastCommit = v.commit
+			prefetch.Object((*commit)(a.at(v.commit)))
+		}
+	}
+	q.versions += len(rows)
+}
+
 // warm prefetches for the stride that starts at row i.
 func (q *queue) warm(i int) {
 	a := &q.m.arena
@@ -118,17 +153,12 @@ func (q *queue) warm(i int) {
 	q.list(i + 2*q.stride)
 	rows := q.rows[:min(len(q.rows), i+2*q.stride)]
 	size := max(q.rowSize, warmKeyed)
-	for ; q.records < len(rows); q.records++ {
-		prefetch.Range(a.at(rows[q.records]), size)
-	}
-	for ; q.versions < min(len(rows), i+q.stride); q.versions++ {
-		r := rows[q.versions]
-		// Only a row that has been overwritten has its version elsewhere.
-		if v := q.m.record(r).version.load(); v-r > ref(size/wordSize) {
-			prefetch.Range(a.at(v), size)
+	if q.records < len(rows) && !q.adjacent(rows[q.records:]) {
+		for _, r := range rows[q.records:] {
+			prefetch.Range(a.at(r), size)
 		}
 	}
-	if i < len(rows) {
-		q.rowSize = min(q.m.sizeOf(rows[i]), maxWarmRow)
-	}
+	q.records = max(q.records, len(rows))
+	q.warmVersions(rows[q.versions:min(len(rows), i+q.stride)], size)
+	q.rowSize = min(q.m.sizeOf(rows[i]), maxWarmRow)
 }

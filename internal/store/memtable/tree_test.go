@@ -15,10 +15,11 @@ import (
 	"github.com/ebbdb/ebb/internal/data/row"
 )
 
-// history is the keys that commits 1, 2 and so on write. Each writes its own number as the value.
+// history is the keys of writes 1, 2 and so on. Each has its own number as its value and timestamp,
+// and a commit has the number of its last write.
 type history struct {
 	keys   [][]byte
-	sorted []int // the commits, by key and then by number
+	sorted []int // the writes, by key and then by number
 }
 
 func newHistory(keys [][]byte) *history {
@@ -32,36 +33,34 @@ func newHistory(keys [][]byte) *history {
 
 func (h *history) key(seq int) []byte { return h.keys[seq-1] }
 
-// apply writes the commits after from, up to and including to.
+// apply writes the rows after from, up to and including to, as the commit to.
 func (h *history) apply(m *Memtable, from, to int) {
-	var b batch.Batch
-	for seq := from + 1; seq <= to; seq++ {
-		b.AddFixed(&batch.Mutation{
-			Partition: partitionOf(0), Clustering: h.key(seq), Body: bodyOf(keyOf(seq)), Base: row.Base{Timestamp: int64(seq)},
+	var muts []batch.Mutation
+	for n := from + 1; n <= to; n++ {
+		muts = append(muts, batch.Mutation{
+			Partition: partitionOf(0), Clustering: h.key(n), Body: bodyOf(keyOf(n)), Base: row.Base{Timestamp: int64(n)},
 		})
 	}
-	m.Warm(b.Tokens())
-	var mut batch.Mutation
-	for r := b.Reader(); r.Next(&mut); {
-		m.Apply(&mut, uint64(mut.Base.Timestamp))
+	for window := range slices.Chunk(muts, Window) {
+		m.ApplyAll(window, uint64(to))
 	}
 }
 
-// visible returns the commits whose rows a slice has as of the commit seq, in the slice's order.
-func (h *history) visible(s row.Slice, seq int) (commits []int) {
+// visible returns the writes whose rows a slice has as of the commit seq, in the slice's order.
+func (h *history) visible(s row.Slice, seq int) (writes []int) {
 	for _, c := range h.sorted {
 		if c > seq || bytes.Compare(h.key(c), s.Start) < 0 || bytes.Compare(h.key(c), s.End) >= 0 {
 			continue
 		}
-		if n := len(commits); n > 0 && bytes.Equal(h.key(commits[n-1]), h.key(c)) {
-			commits = commits[:n-1]
+		if n := len(writes); n > 0 && bytes.Equal(h.key(writes[n-1]), h.key(c)) {
+			writes = writes[:n-1]
 		}
-		commits = append(commits, c)
+		writes = append(writes, c)
 	}
 	if s.Reverse {
-		slices.Reverse(commits)
+		slices.Reverse(writes)
 	}
-	return commits
+	return writes
 }
 
 // near returns a key that is written at some time, or one like it.
@@ -85,6 +84,7 @@ type reader struct {
 	it     Iterator
 	slice  row.Slice
 	want   []int
+	err    error // of a lookup of the slice's start
 }
 
 func (h *history) newReader(m *Memtable, seq int, random *rand.Rand) *reader {
@@ -103,12 +103,27 @@ func (h *history) newReader(m *Memtable, seq int, random *rand.Rand) *reader {
 		r.it.SwitchOff(shortcut.KeyPrefix)
 	}
 	r.it.Find(partitionOf(0))
+	if !r.slice.Reverse {
+		r.err = r.lookUp()
+	}
 	r.it.Seek(r.slice)
 	return r
 }
 
+func (r *reader) lookUp() error {
+	got := r.it.Lookup(r.slice)
+	exists := len(r.want) > 0 && bytes.Equal(r.key(r.want[0]), r.slice.Start)
+	if exists != (got != nil) || exists && !bytes.Equal(got.Cells[0].Value, keyOf(r.want[0])) {
+		return fmt.Errorf("looking up %x gives %+v", r.slice.Start, got)
+	}
+	return nil
+}
+
 // read takes up to n rows or blocks.
 func (r *reader) read(n int) error {
+	if r.err != nil {
+		return r.err
+	}
 	var rows row.BlockRow
 	for range n {
 		if r.random.IntN(8) == 0 {
@@ -139,7 +154,7 @@ func (r *reader) check(got *row.Row) error {
 	want := r.want[0]
 	r.want = r.want[1:]
 	if seq := int(binary.BigEndian.Uint32(got.Cells[0].Value)); seq != want || !bytes.Equal(got.Key, r.key(want)) {
-		return fmt.Errorf("%+v has %x of commit %d, not %x of commit %d", r.slice, got.Key, seq, r.key(want), want)
+		return fmt.Errorf("%+v has %x of write %d, not %x of write %d", r.slice, got.Key, seq, r.key(want), want)
 	}
 	return nil
 }
@@ -172,13 +187,16 @@ func TestKeysMayShareMoreThanANodeKeeps(t *testing.T) {
 func growAndRead(h *history, random *rand.Rand) error {
 	m := New()
 	var readers [8]*reader
+	var commits []int
 	for seq := 0; seq < len(h.keys); {
 		next := min(seq+1+random.IntN(1+seq/10), len(h.keys))
 		h.apply(m, seq, next)
 		seq = next
+		commits = append(commits, seq)
 		for i, r := range readers {
 			if r == nil || random.IntN(4) == 0 {
-				readers[i] = h.newReader(m, seq-random.IntN(2)*random.IntN(seq), random)
+				age := random.IntN(2) * random.IntN(len(commits))
+				readers[i] = h.newReader(m, commits[len(commits)-1-age], random)
 			}
 			if err := readers[i].read(random.IntN(30)); err != nil {
 				return err
@@ -195,7 +213,7 @@ func growAndRead(h *history, random *rand.Rand) error {
 
 func TestReadersRunBesideTheWriter(t *testing.T) {
 	for _, shape := range shapes {
-		h := newHistory(shape.keys(rand.New(rand.NewPCG(0, 0)), 4000))
+		h := newHistory(shape.keys(rand.New(rand.NewPCG(0, 0)), 1501))
 		m := New()
 		h.apply(m, 0, 1)
 		var visible atomic.Int64

@@ -68,6 +68,10 @@ func (m *Memtable) addVersion(older ref, mut *batch.Mutation, seq uint64) ref {
 	body, under := mut.Body, older
 	for under != 0 {
 		v := (*version)(m.arena.at(under))
+		if m.replaces(body, mut.Base, v) {
+			under = v.past().under
+			continue
+		}
 		if size := len(v.body()); size > 2*len(body)+foldSlack || size+len(body) > maxFold {
 			break
 		}
@@ -85,6 +89,11 @@ func (m *Memtable) addVersion(older ref, mut *batch.Mutation, seq uint64) ref {
 	r, at := m.arena.place(unsafe.Sizeof(later{}), body)
 	*(*later)(at) = later{past{older, under}, version{commit: m.commit, size: uint32(len(body)) | hasPast}}
 	return r + ref(unsafe.Sizeof(past{})/wordSize)
+}
+
+// replaces reports whether it is plain to see that a row leaves nothing of v.
+func (m *Memtable) replaces(body []byte, base row.Base, v *version) bool {
+	return row.Replaces(body, v.body()) && base.Timestamp > (*commit)(m.arena.at(v.commit)).base.Timestamp
 }
 
 // folder reconciles the versions of a row.

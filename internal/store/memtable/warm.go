@@ -14,6 +14,9 @@ const (
 	warmWidth = 8   // partitions at once
 	warmBatch = 128 // mutations
 
+	// cachedSlots is the size up to which an index tends to stay in the processor's cache.
+	cachedSlots = 1 << 16
+
 	// How many bytes are prefetched where the size is not yet known.
 	warmKeyed  = 32  // of a partition or a record, to reach into its key
 	warmRow    = 192 // of a row, or of a partition with the first row that follows it
@@ -21,14 +24,16 @@ const (
 	maxWarmRow = 512
 )
 
-// warmNode prefetches all of a node that has the given height, and returns it.
+// warmNode returns a node of the given height, and prefetches all of it. The higher nodes are so few
+// that they stay in the processor's cache.
 func (m *Memtable) warmNode(r ref, height uint8) *node {
-	size := leafSize
-	if height > 0 {
-		size = innerSize
-	}
 	at := m.arena.at(r)
-	prefetch.Around(at, warmPrefix, size)
+	switch height {
+	case 0:
+		prefetch.Around(at, warmPrefix, leafSize)
+	case 1, 2:
+		prefetch.Around(at, warmPrefix, innerSize)
+	}
 	return (*node)(at)
 }
 
@@ -90,14 +95,19 @@ func (m *Memtable) Warm(tokens []int64) {
 	a := &m.arena
 	slots := table.slots
 	tokens = tokens[:min(len(tokens), warmBatch)]
-	for _, token := range tokens {
-		prefetch.Object(&slots[uint32(token)&uint32(len(slots)-1)])
+	for i, token := range tokens {
+		if i == 0 || token != tokens[i-1] {
+			prefetch.Object(&slots[uint32(token)&uint32(len(slots)-1)])
+		}
 	}
-	if len(tokens) == 1 {
+	if len(tokens) == 1 && len(slots) > cachedSlots {
 		return // there is nothing to do while its slot comes
 	}
 	found := make([]ref, 0, warmBatch)
-	for _, token := range tokens {
+	for i, token := range tokens {
+		if i > 0 && token == tokens[i-1] {
+			continue
+		}
 		if slot := atomic.LoadUint64(&slots[uint32(token)&uint32(len(slots)-1)]); slot != 0 && uint32(slot>>32) == uint32(token) {
 			found = append(found, ref(slot))
 			prefetch.Range(a.at(ref(slot)), int(unsafe.Sizeof(partition{}))+warmKeyed/2)
