@@ -13,13 +13,16 @@ type Source struct {
 	// Elapsed tells how much time has passed since some fixed moment, whatever is done to Wall.
 	// If it is nil, Wall is trusted.
 	Elapsed func() Elapsed
+	// Awake, if it is not nil, reads a monotonic clock in less time than Wall takes.
+	Awake func() time.Duration
 }
 
 // Clock keeps the latest second that its source has shown, so that what has expired stays expired.
 type Clock struct {
 	wall   func() time.Time
 	latest atomic.Int64
-	guard  *guard // nil if the source is trusted
+	guard  *guard  // nil if the source is trusted
+	recent *recent // nil if the source has no Awake
 }
 
 // New returns a Clock that will not report a second before latest.
@@ -28,6 +31,9 @@ func New(source Source, latest int64) *Clock {
 	c.latest.Store(latest)
 	if source.Elapsed != nil {
 		c.guard = newGuard(source, latest)
+	}
+	if source.Awake != nil {
+		c.recent = &recent{wall: source.Wall, awake: source.Awake}
 	}
 	return c
 }
@@ -40,8 +46,22 @@ func (c *Clock) Read() (wall time.Time, now int64) {
 
 // Now returns the engine's time in Unix seconds.
 func (c *Clock) Now() int64 {
-	_, now, _ := c.ReadLeap()
+	_, now, _ := c.Timestamp()
 	return now
+}
+
+// Timestamp is a quicker ReadLeap that gives the source's time in Unix microseconds. It may take a
+// millisecond to notice that the source has been set.
+func (c *Clock) Timestamp() (micros, now, leap int64) {
+	if c.recent != nil {
+		nanos, ok := c.recent.unixNano()
+		// Only the source itself may raise the engine's time.
+		if now := c.latest.Load(); ok && nanos/1e9 <= now {
+			return nanos / 1e3, now, 0
+		}
+	}
+	wall, now, leap := c.ReadLeap()
+	return wall.UnixMicro(), now, leap
 }
 
 // ReadLeap is like Read, and also returns the second that the source has leapt to if that is in doubt, or else 0.

@@ -12,8 +12,10 @@ type Elapsed struct {
 func System() Source {
 	start := time.Now()
 	startSinceBoot := sinceBoot()
-	return Source{Wall: time.Now, Elapsed: func() Elapsed {
-		awake := time.Since(start)
-		return Elapsed{Total: max(awake, sinceBoot()-startSinceBoot), Awake: awake}
+	awake := func() time.Duration { return time.Since(start) }
+	return Source{Wall: time.Now, Awake: awake, Elapsed: func() Elapsed {
+		elapsed := Elapsed{Awake: awake()}
+		elapsed.Total = max(elapsed.Awake, sinceBoot()-startSinceBoot)
+		return elapsed
 	}}
 }

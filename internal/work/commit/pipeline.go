@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/ebbdb/ebb/internal/base/clock"
 	"github.com/ebbdb/ebb/internal/base/fault"
@@ -127,11 +126,11 @@ func (p *Pipeline) Commit(ctx context.Context, b *batch.Batch, opts Options) err
 	if tables := b.Tables(); len(tables) == 1 {
 		p.Registry.Tree(tables[0]).Active().Warm(b.Tokens())
 	}
-	wall, now := p.stamp(b, opts)
+	now := p.stamp(b, opts)
 	p.disk.committed += commitlog.StoredSize(b.Bytes())
 	end := p.append(b)
 	p.capture(b, end)
-	p.apply(b, write{wall: wall, now: now, end: end}, nil)
+	p.apply(b, write{now: now, end: end}, nil)
 	p.relieve()
 	if opts.Lock != nil {
 		p.locks.release(opts.Lock)
@@ -154,9 +153,9 @@ func (p *Pipeline) Commit(ctx context.Context, b *batch.Batch, opts Options) err
 }
 
 // stamp gives b a generated timestamp and the time, which it returns.
-func (p *Pipeline) stamp(b *batch.Batch, opts Options) (wall time.Time, now int64) {
-	wall, now, leap := p.Clock.ReadLeap()
-	timestamp := p.floors.next(b.Tokens(), max(wall.UnixMicro(), opts.NotBefore))
+func (p *Pipeline) stamp(b *batch.Batch, opts Options) (now int64) {
+	micros, now, leap := p.Clock.Timestamp()
+	timestamp := p.floors.next(b.Tokens(), max(micros, opts.NotBefore))
 	b.Stamp(timestamp, now)
 	if leap != 0 {
 		// Either time may turn out right, and by the earlier one new values could expire too soon.
@@ -169,7 +168,7 @@ func (p *Pipeline) stamp(b *batch.Batch, opts Options) (wall time.Time, now int6
 			b.Lift(l.Stamped)
 		}
 	}
-	return wall, now
+	return now
 }
 
 // Stamp fixes the times of a batch that is not empty, as a commit would, and commits nothing.
@@ -200,9 +199,8 @@ func (p *Pipeline) append(b *batch.Batch) commitlog.Position {
 
 // write is the circumstances of one batch.
 type write struct {
-	wall time.Time
-	now  int64
-	end  commitlog.Position // of its record
+	now int64
+	end commitlog.Position // of its record
 }
 
 // apply adds b to the memtables of the tables that exist and are not skipped, and publishes it.
@@ -236,7 +234,9 @@ func (p *Pipeline) apply(b *batch.Batch, w write, skip func(table uint32) bool) 
 // account notes a write in the memtable that took it.
 func (p *Pipeline) account(t *tree.Tree, m *tree.Memtable, w write) {
 	if m.Charged == 0 {
-		m.Started = w.wall
+		if p.log != nil { // What is replayed is frozen at once, and needs no start.
+			m.Started, _ = p.Clock.Read()
+		}
 		m.FirstWrite = w.now
 		if t.Table().Options.FlushPeriodMillis > 0 {
 			p.Wake()
@@ -272,6 +272,6 @@ func (p *Pipeline) Replay(end commitlog.Position, record []byte, skip func(table
 	p.floors.base = max(p.floors.base, base.Timestamp)
 	p.floors.last = p.floors.base
 	p.capture(&p.scratch, end)
-	p.apply(&p.scratch, write{wall: time.Unix(base.Now, 0), now: base.Now, end: end}, skip)
+	p.apply(&p.scratch, write{now: base.Now, end: end}, skip)
 	return base.Now, nil
 }
