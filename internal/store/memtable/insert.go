@@ -96,7 +96,6 @@ func (m *Memtable) extend(p *partition, r ref, key []byte) {
 }
 
 func (m *Memtable) addToLeaf(p *partition, leaf ref, mut *batch.Mutation, seq uint64) {
-	m.scouts.wanted = true
 	n := m.node(leaf)
 	rank, found := m.search(n, n.order(), mut.Clustering, 0)
 	switch {
@@ -105,17 +104,18 @@ func (m *Memtable) addToLeaf(p *partition, leaf ref, mut *batch.Mutation, seq ui
 		m.overwrite(found, mut, seq)
 	case n.takes(mut.Clustering):
 		n.add(rank, item{row: m.addRecord(mut, seq)}, mut.Clustering)
-		p.frontier = frontier{}
 	default:
 		m.addBySearch(p, mut, seq)
+		return
 	}
+	m.scouts.note(leaf)
 }
 
 func (m *Memtable) addBySearch(p *partition, mut *batch.Mutation, seq uint64) {
 	m.path.depth = 0
 	found := m.descend(&m.path, p.root.load(), mut.Clustering, 0)
 	if m.path.depth > 1 {
-		m.scouts.wanted = true
+		m.scouts.note(m.path.last().node)
 	}
 	if found != 0 {
 		m.overwrite(found, mut, seq)

@@ -133,6 +133,11 @@ func (m *Memtable) searchKeys(n *node, order permutation, key []byte, lo, hi int
 	if hi-lo == 1 {
 		prefetch.Range(m.arena.at(*n.row(order.slot(lo))), warmRow) // probably the row itself
 	} else {
+		// Many ties are usually the end of a series of keys that differ late, such as a name and a
+		// time, and the key probably continues the series.
+		if n.form == abbreviated && hi-lo > 2 && m.compare(key, *n.row(order.slot(hi - 1))) == forward {
+			return hi, 0
+		}
 		for i := lo; i < hi; i++ {
 			prefetch.Range(m.arena.at(*n.row(order.slot(i))), warmKeyed)
 		}

@@ -13,9 +13,11 @@ const Window = 32
 // scouts find the leaves of several mutations at once, a level of each in turn, so that their waits
 // for memory overlap. Only the writer uses them.
 type scouts struct {
-	// wanted says that a row has needed a search since they last went out. Time series and small
-	// partitions do without them.
-	wanted bool
+	// wanted says that most rows of the last window were scattered over a large partition. Time
+	// series and small partitions do better without scouts.
+	wanted    bool
+	scattered int    // how many of this window's have been
+	recent    [2]ref // the leaves that searches last ended in
 	// overwrote says that a row that they led to was there already.
 	overwrote bool
 	// nodes has where each scout is, and in the end its leaf, or 0. A leaf that is split meanwhile
@@ -32,15 +34,28 @@ func (s *scouts) forget(r ref) {
 	}
 }
 
+// note counts a search that ended in a leaf.
+func (s *scouts) note(leaf ref) {
+	if leaf != s.recent[0] && leaf != s.recent[1] {
+		s.recent = [2]ref{leaf, s.recent[0]}
+		s.scattered++
+	}
+}
+
 // ApplyAll is Apply for each of up to Window mutations, and is quicker in a large partition.
 func (m *Memtable) ApplyAll(muts []batch.Mutation, seq uint64) {
-	if !m.scouts.wanted || len(muts) == 1 {
+	m.scouts.scattered = 0
+	if m.scouts.wanted && len(muts) > 1 {
+		m.applyScouted(muts, seq)
+	} else {
 		for i := range muts {
 			m.Apply(&muts[i], seq)
 		}
-		return
 	}
-	m.scouts.wanted = false
+	m.scouts.wanted = m.scouts.scattered > len(muts)/2
+}
+
+func (m *Memtable) applyScouted(muts []batch.Mutation, seq uint64) {
 	var partitions [Window]ref
 	m.scout(muts, partitions[:len(muts)])
 	for i := range muts {

@@ -34,8 +34,10 @@ var shapes = []shape{
 	{"descending", func(_ *rand.Rand, i int) []byte { return numbered(^uint64(1000 * i)) }},
 	{"outwards", func(r *rand.Rand, i int) []byte { return numbered(uint64(1<<32 + i*(2*r.IntN(2)-1))) }},
 	{"inwards", func(_ *rand.Rand, i int) []byte { return numbered(uint64(i * (i%2*2 - 1))) }},
+	{"capped", func(_ *rand.Rand, i int) []byte { return numbered(uint64(i - 1)) }},
 	{"late", func(r *rand.Rand, i int) []byte { return numbered(uint64(1000 + 4*i - r.IntN(8)/7*r.IntN(200))) }},
 	{"streams", func(r *rand.Rand, i int) []byte { return fmt.Appendf(nil, "%d/events/%08d", r.IntN(20), i) }},
+	{"timelines", func(r *rand.Rand, i int) []byte { return fmt.Appendf(nil, "%d/events/%08d", r.IntN(1000), 1e7-i) }},
 	{"prefixed", func(r *rand.Rand, _ int) []byte {
 		return fmt.Appendf(nil, "tenants/0042/buckets/photographs/objects/%d", r.Uint64())
 	}},
