@@ -53,6 +53,10 @@ func (r *Reader) Byte() byte {
 
 // Uvarint reads an unsigned varint.
 func (r *Reader) Uvarint() uint64 {
+	if b := r.buf; len(b) > 0 && b[0] < 0x80 {
+		r.buf = b[1:]
+		return uint64(b[0])
+	}
 	v, n := binary.Uvarint(r.buf)
 	if n <= 0 {
 		r.Fail()

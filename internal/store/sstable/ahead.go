@@ -46,6 +46,9 @@ func (c *chunk) expectPartition(token int64) {
 	c.starts.expect(lo, hi)
 	if each := float64(c.rows) / float64(c.partitions); each < row.MinBlock {
 		c.expectKeys(int(float64(lo)*each), int(float64(hi)*each))
+		// The values are too many to load, but one of them has the processor find their page of memory.
+		likely := int(float64(part) * each)
+		c.expectValues(likely, likely+1)
 	}
 }
 
@@ -88,11 +91,15 @@ func (c *chunk) expectRows(lo, hi int, reverse bool) {
 	} else {
 		hi = min(hi, lo+row.MaxBlock)
 	}
-	for i := range c.columns {
-		c.columns[i].values.expect(lo, hi)
-	}
+	c.expectValues(lo, hi)
 	if hi-lo >= row.MinBlock {
 		c.expectKeys(lo, hi)
+	}
+}
+
+func (c *chunk) expectValues(lo, hi int) {
+	for i := range c.columns {
+		c.columns[i].values.expect(lo, hi)
 	}
 }
 

@@ -109,7 +109,7 @@ func (it *Iterator) Aim(key row.Key) {
 
 // Head returns the head of the partition given to Aim, or nil.
 func (it *Iterator) Head() *row.Row {
-	if it.file.props.Stats.Heads == 0 || it.Lacks(nil) || !it.locate(it.partition.Key, nil) {
+	if it.file.props.Stats.Heads == 0 || it.Lacks(&Probe{key: it.partition.Key}) || !it.locate(it.partition.Key, nil) {
 		return nil
 	}
 	if part, ok := it.chunk.searchPartition(it.partition.Key, &it.probe); !ok || !it.enter(part) {

@@ -61,6 +61,9 @@ func (r *Reader) Close() {
 	r.store.handles.forget(&r.handle)
 }
 
+// Loaded returns the file's contents, or nil if they are not yet in memory.
+func (r *Reader) Loaded() *Contents { return r.contents.Load() }
+
 // Contents loads the file's contents, once.
 func (r *Reader) Contents() (*Contents, error) {
 	if c := r.contents.Load(); c != nil {

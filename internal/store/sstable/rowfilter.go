@@ -2,6 +2,7 @@ package sstable
 
 import (
 	"github.com/ebbdb/ebb/internal/base/shortcut"
+	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/schema"
 )
 
@@ -43,19 +44,48 @@ func (b *chunkBuilder) appendRowHashes(dst []int64) []int64 {
 	return dst
 }
 
-// Lacks reports whether the file is sure to say nothing about a row of the partition given to Aim:
-// it has neither the row nor a range deletion around it. The partition's head may still concern it.
-func (it *Iterator) Lacks(clustering []byte) bool {
-	if !it.file.props.RowFilters || it.file.reader.store.off.Has(shortcut.RowFilter) {
+// Probe is a row or a head to look for in the filters of several files.
+type Probe struct {
+	key        row.Key
+	clustering []byte
+	hash       int64 // 0 until a filter needs it
+}
+
+// NewProbe returns the probe of a row. Its arguments must stay unchanged.
+func NewProbe(key row.Key, clustering []byte) Probe { return Probe{key: key, clustering: clustering} }
+
+func (p *Probe) rowHash() int64 {
+	if p.hash == 0 {
+		p.hash = rowHash(p.key.Token, p.clustering)
+	}
+	return p.hash
+}
+
+func (c *Contents) filtersRows() bool {
+	return c.props.RowFilters && !c.reader.store.off.Has(shortcut.RowFilter)
+}
+
+// ExpectRow starts loading what Lacks needs. It does no I/O.
+func (c *Contents) ExpectRow(p *Probe) {
+	if !c.filtersRows() {
+		return
+	}
+	if n := c.top.search(p.key, p.clustering); n < len(c.pages) {
+		if page := c.pages[n].Load(); page != nil {
+			page.rows.expect(p.rowHash())
+		}
+	}
+}
+
+// Lacks reports whether the file is sure to have neither a row nor a range deletion around it.
+// The partition's head may still concern the row.
+func (it *Iterator) Lacks(p *Probe) bool {
+	if !it.file.filtersRows() {
 		return false
 	}
-	key := it.partition.Key
-	page := it.file.top.search(key, clustering)
-	if page == len(it.file.pages) {
+	n := it.file.top.search(p.key, p.clustering)
+	if n == len(it.file.pages) {
 		return true
 	}
-	if !it.loadPage(page) {
-		return false
-	}
-	return !it.page.rows.admits(rowHash(key.Token, clustering))
+	return it.loadPage(n) && !it.page.rows.admits(p.rowHash())
 }

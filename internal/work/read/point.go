@@ -7,18 +7,23 @@ import (
 	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/state/tree"
+	"github.com/ebbdb/ebb/internal/store/sstable"
 )
+
+// expectedFiles is how many files' row filters a read asks memory for at once.
+const expectedFiles = 8
 
 // pointRead gathers the versions of one row, without a merge.
 type pointRead struct {
 	*Reader
+	probe sstable.Probe
 	wider row.Stamp // the strongest range deletion from the sources that lack the row
 }
 
 // findRow reads one row, newest source first, and skips the files that are too old to change it.
 func (r *Reader) findRow(cached *cachedPartition) {
 	r.versions.Reset()
-	point := pointRead{Reader: r}
+	point := pointRead{Reader: r, probe: sstable.NewProbe(r.query.Key, r.query.FirstSlice.Start)}
 	for _, m := range r.Version.Memtables {
 		it := r.sources.memtable(m, r.Seq, r.off)
 		if p := it.Find(r.query.Key); p != nil {
@@ -60,6 +65,9 @@ func (r *pointRead) consult(rows row.Rows) {
 func (r *pointRead) consultFiles(files []*tree.File) {
 	hasStatics := r.Version.Table.Statics > 0
 	settled := r.settled()
+	if len(files) > 1 {
+		r.expect(files[max(len(files)-expectedFiles, 0):], settled)
+	}
 	skippedBelow := int64(math.MinInt64) // every skipped file is older than this
 	for i := len(files) - 1; i >= 0; i-- {
 		f := files[i]
@@ -79,6 +87,15 @@ func (r *pointRead) consultFiles(files []*tree.File) {
 	}
 }
 
+// expect lets the waits for the row filters of several files overlap.
+func (r *pointRead) expect(files []*tree.File, settled int64) {
+	for _, f := range files {
+		if contents := f.Reader.Loaded(); contents != nil && f.Stats.MaxTimestamp >= settled {
+			contents.ExpectRow(&r.probe)
+		}
+	}
+}
+
 // consultFile reports whether the file may have changed the row.
 func (r *pointRead) consultFile(f *tree.File) bool {
 	it, _ := r.aim(f, &r.query.FirstSlice)
@@ -86,7 +103,7 @@ func (r *pointRead) consultFile(f *tree.File) bool {
 		return false
 	}
 	r.addHead(it)
-	if it.Lacks(r.query.FirstSlice.Start) {
+	if it.Lacks(&r.probe) {
 		r.tally.negatives++
 		return false
 	}
