@@ -2,6 +2,7 @@ package sstable
 
 import (
 	"math"
+	"unsafe"
 
 	"github.com/ebbdb/ebb/internal/base/prefetch"
 	"github.com/ebbdb/ebb/internal/data/row"
@@ -13,11 +14,13 @@ import (
 const (
 	// maxAhead is the most bytes of one array that a guess loads.
 	maxAhead = 256
+	// slotsAhead is the bytes of the slots on either side of a guess, among which the right one mostly is.
+	slotsAhead = 2 * int(unsafe.Sizeof(slot{}))
 	// maxSearched is the most bytes of keys that are loaded at once, rather than one by one in a search.
 	maxSearched = 2 << 10
 )
 
-// Expect starts loading what a read of a partition needs first. It does no I/O.
+// Expect starts loading what a read of a partition needs first, if the file has it. It does no I/O.
 func (c *Contents) Expect(key row.Key) {
 	if c.props.Stats.Partitions < int64(len(c.chunks)) {
 		return // The partition does not say which of its chunks is needed.
@@ -27,13 +30,21 @@ func (c *Contents) Expect(key row.Key) {
 	if n == len(c.pages) {
 		return
 	}
-	if page := c.pages[n].Load(); page != nil {
-		i := min(page.search(key, nil), page.len()-1)
-		if ch := c.chunks[n*pageEntries+i].Load(); ch != nil {
-			prefetch.Object(ch)
-		} else {
-			prefetch.Part(page.data, int(page.starts[i]), 1)
-		}
+	slots := c.chunks[n*pageEntries : min((n+1)*pageEntries, len(c.chunks))]
+	if n > 0 {
+		likely := interpolate(key.Token, float64(c.top.ranks[n-1]), float64(c.top.ranks[n]), len(slots))
+		prefetch.Around(unsafe.Pointer(&slots[likely]), slotsAhead, slotsAhead)
+	}
+	page := c.pages[n].Load()
+	if page == nil {
+		return
+	}
+	i := min(page.search(key, nil), len(slots)-1)
+	if ch := slots[i].Load(); ch != nil {
+		columns := min(len(c.props.Stats.Columns), len(ch.few))
+		prefetch.Range(unsafe.Pointer(ch), int(unsafe.Offsetof(ch.few))+columns*int(unsafe.Sizeof(column{})))
+	} else {
+		prefetch.Part(page.data, int(page.starts[i]), 1)
 	}
 }
 

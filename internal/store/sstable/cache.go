@@ -7,7 +7,6 @@ import (
 	"unsafe"
 
 	"github.com/ebbdb/ebb/internal/base/invariants"
-	"github.com/ebbdb/ebb/internal/data/row"
 )
 
 // cache keeps decompressed chunks within a budget, giving each a second chance if it was used.
@@ -33,13 +32,15 @@ type slot struct {
 	admitUntil int64 // by the cache's clock, and under its lock
 }
 
-// cacheEntry is the part of a chunk that concerns its memory.
-type cacheEntry struct {
+// buffer is the memory of a chunk.
+type buffer struct {
 	refs atomic.Int32 // the cache's and the iterators'
 	used atomic.Bool
 	buf  []byte
+}
 
-	probe      row.Unpacked // for parse
+// cacheEntry is a chunk's place in the cache.
+type cacheEntry struct {
 	home       *slot
 	prev, next *chunk
 }

@@ -41,7 +41,7 @@ const (
 // The cells that share their row's base stamp, which is nearly all of them, lie in an array for
 // their column. Whatever else a row has is in rest, in the general row encoding.
 type chunk struct {
-	cacheEntry
+	buffer
 
 	flags                 byte
 	partitions, rows      int
@@ -55,7 +55,11 @@ type chunk struct {
 	timestamps, nows, ttls ints // the base
 	columns                []column
 	few                    [3]column // where they are if they fit, which saves a read a wait for memory
-	rest                   strings
+
+	// A read seldom needs what follows.
+	rest  strings
+	probe row.Unpacked // for parse
+	cacheEntry
 }
 
 type column struct {
