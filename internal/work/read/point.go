@@ -28,7 +28,7 @@ func (r *Reader) findRow(cached *cachedPartition) {
 		it := r.sources.memtable(m, r.Seq, r.off)
 		if p := it.Find(r.query.Key); p != nil {
 			r.heads.Add(p.Head)
-			point.consult(it)
+			point.take(it.Lookup(r.query.FirstSlice))
 		}
 	}
 	if cached != nil {
@@ -47,13 +47,21 @@ func (r *Reader) findRow(cached *cachedPartition) {
 
 func (r *pointRead) consult(rows row.Rows) {
 	rows.Seek(r.query.FirstSlice)
-	switch x := rows.Next(); {
-	case x != nil && bytes.Equal(x.Key, r.query.FirstSlice.Start):
-		r.versions.Add(x)
-	case x != nil:
-		r.wider = row.Max(r.wider, x.Before)
-	case r.err == nil:
+	x := rows.Next()
+	if x == nil && r.err == nil {
 		r.err = rows.Err()
+	}
+	r.take(x)
+}
+
+// take notes what a source gave for the row: the row, the one after it, or nil.
+func (r *pointRead) take(x *row.Row) {
+	switch {
+	case x == nil:
+	case bytes.Equal(x.Key, r.query.FirstSlice.Start):
+		r.versions.Add(x)
+	default:
+		r.wider = row.Max(r.wider, x.Before)
 	}
 }
 
