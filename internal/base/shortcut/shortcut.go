@@ -57,6 +57,8 @@ const (
 	DeletedRanges
 	// MergedBlocks interleaves the blocks of several sources without decoding their rows.
 	MergedBlocks
+	// CopyLarge passes a large row through a merge without compressing it again.
+	CopyLarge
 	// Version2 writes every SSTable in the newest format. Otherwise those with odd numbers are
 	// written as the first release did, so that the database has files of both versions.
 	Version2
@@ -68,7 +70,7 @@ const (
 var names = [...]string{
 	"TokenRange", "FileIndex", "Bloom", "ClusteringRange", "LazyOpen", "PointRead", "OldFiles", "PassThrough",
 	"Blocks", "ChunkCache", "RowCache", "NothingDead", "Timestamps", "DryRun", "DropUnread", "Move", "WholeRows",
-	"KeyPrefix", "RangeIndex", "RowFilter", "DeadRuns", "DeletedRanges", "MergedBlocks", "Version2",
+	"KeyPrefix", "RangeIndex", "RowFilter", "DeadRuns", "DeletedRanges", "MergedBlocks", "CopyLarge", "Version2",
 }
 
 // Has reports whether s has any of the given shortcuts.

@@ -68,6 +68,7 @@ func (c *Contents) readChunk(e extent, w *window) (*chunk, error) {
 		return nil, err
 	}
 	ch := newChunk(e.Length + trailerSize)
+	ch.at = e
 	err := c.readInto(ch.buf[:e.Length+trailerSize], e, w)
 	if err == nil && !ch.parse(ch.buf[:e.Length]) {
 		err = c.corrupt(e, "malformed chunk")

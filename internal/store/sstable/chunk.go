@@ -58,6 +58,7 @@ type chunk struct {
 
 	// A read seldom needs what follows.
 	rest  strings
+	at    extent       // in its file
 	probe row.Unpacked // for parse
 	cacheEntry
 }

@@ -28,6 +28,7 @@ type chunkBuilder struct {
 	spare                                  []*columnBuilder
 
 	now      int64 // of the last base, which a row that needs none repeats
+	original original
 	leftover row.Row
 	encoded  []byte
 	arrays   arrayEncoder

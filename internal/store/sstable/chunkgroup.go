@@ -57,7 +57,7 @@ func (g *chunkGroup) pack(how packer) {
 	for _, chunk := range g.chunks {
 		g.plain = chunk.finish(g.plain[:0])
 		start := len(g.out)
-		out, err := how.appendStored(g.out, g.plain)
+		out, err := how.appendStored(g.out, g.plain, chunk.original.storedAs(g.plain))
 		g.err = cmp.Or(g.err, err)
 		g.blocks = append(g.blocks, extent{Offset: int64(start), Size: len(out) - start, Length: len(g.plain)})
 		g.out = appendChecksum(out, start)
@@ -67,17 +67,21 @@ func (g *chunkGroup) pack(how packer) {
 	}
 }
 
-// appendStored appends a chunk, compressed if there is a codec and that is worth it.
-func (p packer) appendStored(dst, plain []byte) ([]byte, error) {
+// appendStored appends a chunk, compressed if there is a codec and that is worth it. Unless it is
+// nil, compressed is what the codec makes of it.
+func (p packer) appendStored(dst, plain, compressed []byte) ([]byte, error) {
 	if len(plain) > maxBlockSize {
 		return dst, fmt.Errorf("a row of about %d bytes is too large to store", len(plain))
 	}
 	if p.codec == nil {
 		return append(dst, plain...), nil
 	}
-	out, err := p.codec.Compress(dst, plain)
-	if err != nil {
-		return dst, fmt.Errorf("compress with %s: %w", p.settings.Class, err)
+	out := append(dst, compressed...)
+	if compressed == nil {
+		var err error
+		if out, err = p.codec.Compress(dst, plain); err != nil {
+			return dst, fmt.Errorf("compress with %s: %w", p.settings.Class, err)
+		}
 	}
 	if worthwhile(len(out)-len(dst), len(plain), p.settings.MinRatio) {
 		return out, nil

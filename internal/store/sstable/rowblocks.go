@@ -78,7 +78,7 @@ func (w *Writer) AddBlock(b *row.Block) {
 		hi := limits.fit(w.chunk, b, lo)
 		if hi <= lo || !w.chunk.addBlock(b, lo, hi) {
 			hi = lo + 1
-			w.chunk.add(w.single.Load(b, lo), 0)
+			w.place(w.single.Load(b, lo), 0, b.Size(lo, hi))
 		}
 		lo = hi
 	}

@@ -27,6 +27,8 @@ type WriterOptions struct {
 	Table       *schema.Table // supplies the compression, and is stored to make the file readable alone
 	BloomChance float64
 	Now         int64
+	// Inputs are the files of the merge that supplies the rows, if any. The writer only looks at where they are.
+	Inputs []*Iterator
 }
 
 // Writer writes one file. Its first failure sticks, and Finish returns it.
@@ -43,6 +45,7 @@ type Writer struct {
 	unstarted bool // the chunk has no row of partition yet
 	limits    chunkLimits
 	version   uint32
+	copies    bool // large rows may keep the stored bytes that they have in the inputs
 	tally     tally
 	tokens    tokenList
 	single    row.BlockRow
@@ -68,6 +71,7 @@ func (s *Store) NewWriter(opts WriterOptions) (*Writer, error) {
 	}
 	w := &Writer{store: s, opts: opts, codec: codec, tally: newTally()}
 	w.chooseFormat()
+	w.copies = w.mayCopy()
 	w.file = outFile{handles: &s.handles, path: s.TempPath(opts.ID)}
 	w.buffers = spareBuffers.Get().(*buffers)
 	w.out = w.out[:0]
@@ -113,14 +117,32 @@ func (w *Writer) add(r *row.Row, shape int64) {
 		w.addPieces(r, shape)
 		return
 	}
+	w.tally.stamps(r)
 	if r.IsPiece && !w.unstarted && w.chunk.endsWith(r.Key, shape) {
 		w.splitRow()
-	} else {
-		w.tally.start(r.Key, shape == shapeHead)
-		w.makeRoom(w.limitsAt(r.Key), size)
+		w.chunk.add(r, shape)
+		return
 	}
-	w.tally.stamps(r)
+	w.tally.start(r.Key, shape == shapeHead)
+	w.place(r, shape, size)
+}
+
+// place adds a row of the given size to the chunk that it belongs in.
+func (w *Writer) place(r *row.Row, shape int64, size int) {
+	limits := w.limitsAt(r.Key)
+	w.makeRoom(limits, size)
+	if !limits.isLarge(size) {
+		w.chunk.add(r, shape)
+		return
+	}
+	if w.copies {
+		w.findOriginal(r.Key)
+	}
+	// The chunk's bytes must not depend on when it is written, or they would never match the original's.
+	now := w.chunk.now
+	w.chunk.now = 0
 	w.chunk.add(r, shape)
+	w.chunk.now = now
 }
 
 func (w *Writer) addPieces(r *row.Row, shape int64) {
