@@ -123,42 +123,48 @@ func (n *node) appendRows(rows []ref, s *step, d direction) []ref {
 	return rows
 }
 
-// adjacent reports whether some rows seem to have arrived in order, one after another. The processor
-// prefetches those by itself.
-func (q *queue) adjacent(rows []ref) bool {
-	first, last := rows[0], rows[len(rows)-1]
-	return len(rows) == maxStride && int(max(first, last)-min(first, last)) < 2*maxStride*q.rowSize/wordSize
+// warm prefetches for the stride that starts at row i.
+func (q *queue) warm(i int) {
+	q.stride = min(2*q.stride, maxStride)
+	q.list(i + 2*q.stride)
+	rows := q.rows[:min(len(q.rows), i+2*q.stride)]
+	if q.adjacent(rows[i:]) {
+		q.records, q.versions = len(rows), len(rows)
+		return
+	}
+	for ; q.records < len(rows); q.records++ {
+		prefetch.Range(q.m.arena.at(rows[q.records]), max(q.rowSize, warmKeyed))
+	}
+	q.warmVersions(rows[q.versions:min(len(rows), i+q.stride)])
+	q.rowSize = min(q.m.sizeOf(rows[i]), maxWarmRow)
 }
 
-// warmVersions prefetches what some records lead to, given the likely size of a row.
-func (q *queue) warmVersions(rows []ref, size int) {
+// adjacent reports whether two full strides of rows seem to have arrived one after another, and not
+// to have been overwritten. The processor prefetches those by itself.
+func (q *queue) adjacent(rows []ref) bool {
+	if len(rows) < 2*maxStride {
+		return false
+	}
+	first, last := rows[0], rows[len(rows)-1]
+	return max(first, last)-min(first, last) < ref(2*len(rows)*q.rowSize/wordSize) &&
+		q.follows(q.m.record(first).version.load(), first)
+}
+
+// follows reports whether a version lies right after its record, as a row's first does.
+func (q *queue) follows(version, record ref) bool { return version-record <= ref(q.rowSize/wordSize) }
+
+// warmVersions prefetches what some records lead to.
+func (q *queue) warmVersions(rows []ref) {
 	a := &q.m.arena
 	var lastCommit ref
 	for _, r := range rows {
 		at := q.m.record(r).version.load()
-		if at-r > ref(size/wordSize) {
-			prefetch.Range(a.at(at), size) // The row has been overwritten.
+		if !q.follows(at, r) {
+			prefetch.Range(a.at(at), q.rowSize)
 		} else if v := (*version)(a.at(at)); v.commit != lastCommit {
 			lastCommit = v.commit
 			prefetch.Object((*commit)(a.at(v.commit)))
 		}
 	}
 	q.versions += len(rows)
-}
-
-// warm prefetches for the stride that starts at row i.
-func (q *queue) warm(i int) {
-	a := &q.m.arena
-	q.stride = min(2*q.stride, maxStride)
-	q.list(i + 2*q.stride)
-	rows := q.rows[:min(len(q.rows), i+2*q.stride)]
-	size := max(q.rowSize, warmKeyed)
-	if q.records < len(rows) && !q.adjacent(rows[q.records:]) {
-		for _, r := range rows[q.records:] {
-			prefetch.Range(a.at(r), size)
-		}
-	}
-	q.records = max(q.records, len(rows))
-	q.warmVersions(rows[q.versions:min(len(rows), i+q.stride)], size)
-	q.rowSize = min(q.m.sizeOf(rows[i]), maxWarmRow)
 }

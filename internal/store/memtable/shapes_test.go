@@ -32,7 +32,7 @@ var shapes = []shape{
 	}},
 	{"ascending", func(_ *rand.Rand, i int) []byte { return fmt.Appendf(nil, "%016d and more", 7*i) }},
 	{"descending", func(_ *rand.Rand, i int) []byte { return numbered(^uint64(1000 * i)) }},
-	{"outwards", func(r *rand.Rand, i int) []byte { return numbered(uint64(1<<32 + i*(2*r.IntN(2)-1))) }},
+	{"outwards", func(r *rand.Rand, i int) []byte { return numbered(uint64(1<<24 + i*(2*r.IntN(2)-1))) }},
 	{"inwards", func(_ *rand.Rand, i int) []byte { return numbered(uint64(i * (i%2*2 - 1))) }},
 	{"capped", func(_ *rand.Rand, i int) []byte { return numbered(uint64(i - 1)) }},
 	{"late", func(r *rand.Rand, i int) []byte { return numbered(uint64(1000 + 4*i - r.IntN(8)/7*r.IntN(200))) }},
