@@ -22,6 +22,15 @@ func (b *Batch) Reader() Reader {
 	return Reader{in: wire.NewReader(b.data[headerSize:]), base: b.Base(), tokens: b.tokens}
 }
 
+// First sets m to the first mutation of b, which must not be empty.
+func (b *Batch) First(m *Mutation) {
+	var r Reader // It is filled in place, since a copy would wait for the stores.
+	r.in = wire.NewReader(b.data[headerSize:])
+	r.base = b.Base()
+	r.tokens = b.tokens
+	r.Next(m)
+}
+
 // Next sets m to the next mutation, which borrows the batch's bytes, or returns false.
 func (r *Reader) Next(m *Mutation) bool {
 	if len(r.tokens) == 0 {

@@ -282,6 +282,9 @@ func (l *Log) Err() error {
 	return load(&l.writeErr)
 }
 
+// Failing reports whether Err would return an error.
+func (l *Log) Failing() bool { return l.fatalErr.Load() != nil || l.writeErr.Load() != nil }
+
 func (l *Log) fatal() error { return load(&l.fatalErr) }
 
 // fail stops the log for good, and returns the first reason for that.

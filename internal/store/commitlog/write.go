@@ -42,10 +42,10 @@ type finishedSegment struct {
 }
 
 // Due reports whether Spill has anything to do.
-func (l *Log) Due() bool { return l.backlog.Load() > 0 || l.Err() != nil }
+func (l *Log) Due() bool { return l.backlog.Load() > 0 || l.Failing() }
 
 // Behind reports whether appenders must now call Spill, and not leave it to another goroutine.
-func (l *Log) Behind() bool { return l.backlog.Load() >= maxBacklog/spillSize || l.Err() != nil }
+func (l *Log) Behind() bool { return l.backlog.Load() >= maxBacklog/spillSize || l.Failing() }
 
 // Unwritten returns how many bytes have been appended, and are in no file yet.
 func (l *Log) Unwritten() int64 {

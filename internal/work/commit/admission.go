@@ -24,6 +24,9 @@ func (p *Pipeline) admit(ctx context.Context, b *batch.Batch, own *Lock) error {
 		return err
 	}
 	p.mu.Lock()
+	if p.isClearFor(b) {
+		return nil
+	}
 	a := admission{batch: b, own: own}
 	err := p.awaitTurn(ctx, &a)
 	if a.stalled {
@@ -39,6 +42,15 @@ func (p *Pipeline) admit(ctx context.Context, b *batch.Batch, own *Lock) error {
 	return err
 }
 
+// isClearFor reports whether b needs no admission, as is usual: it is for one table, and there is no
+// lock, feed, shortage or fault that awaitTurn would have to look into.
+func (p *Pipeline) isClearFor(b *batch.Batch) bool {
+	tables := b.Tables()
+	return p.refusal == nil && len(tables) == 1 && p.Registry.Tree(tables[0]) != nil &&
+		len(p.locks.queues) == 0 && len(p.stalled) == 0 && p.Feeds.Empty() &&
+		!p.log.Failing() && !p.memoryIsFull() && !p.logIsFull() && p.disk.after(b) <= p.disk.limit
+}
+
 // awaitTurn waits until nothing is in the batch's way. It is called with the mutex held, and lets go
 // of it while it waits.
 func (p *Pipeline) awaitTurn(ctx context.Context, a *admission) error {
@@ -49,7 +61,7 @@ func (p *Pipeline) awaitTurn(ctx context.Context, a *admission) error {
 		}
 		if p.mustAskDisk(a) {
 			err = p.askDisk(ctx, a)
-		} else if p.log.Err() != nil {
+		} else if p.log.Failing() {
 			err = p.retryLog()
 		} else if holder := p.locks.blocker(a.batch, a.own); holder != nil {
 			err = p.awaitLock(ctx, a, holder)

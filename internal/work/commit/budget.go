@@ -19,9 +19,9 @@ const mutationOverhead = 128
 // shortage says what b has to wait for, or returns "".
 func (p *Pipeline) shortage(b *batch.Batch) string {
 	switch {
-	case p.memory.Load() >= p.MemoryBudget:
+	case p.memoryIsFull():
 		return "the memtables are full"
-	case p.log.Size() >= p.LogLimit:
+	case p.logIsFull():
 		return "the commit log is full"
 	case p.Feeds.Backlog() > p.MemoryBudget/2 && p.hasFeed(b):
 		return "the change feeds have too much in memory"
@@ -30,6 +30,10 @@ func (p *Pipeline) shortage(b *batch.Batch) string {
 	}
 	return ""
 }
+
+func (p *Pipeline) memoryIsFull() bool { return p.memory.Load() >= p.MemoryBudget }
+
+func (p *Pipeline) logIsFull() bool { return p.log.Size() >= p.LogLimit }
 
 // roomToSpare reports whether b can overtake the batches that are waiting and still leave them room.
 // If none could, busy writers would keep joining the line, and it would never empty.

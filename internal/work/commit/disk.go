@@ -22,18 +22,21 @@ type diskQuota struct {
 	limit     int64 // how far any writer may take that without asking
 }
 
+// after returns what will have been committed with b.
+func (q *diskQuota) after(b *batch.Batch) int64 { return q.committed + commitlog.StoredSize(b.Bytes()) }
+
 // mustAskDisk reports whether the batch is not known to fit. Writers ask at the same time, and each is
 // told of the same free space, so an answer lapses once the others have committed too much.
 func (p *Pipeline) mustAskDisk(a *admission) bool {
-	if a.diskLimit == 0 && p.log.Err() != nil {
+	if a.diskLimit == 0 && p.log.Failing() {
 		return true // The reserve may get the log going again.
 	}
-	return p.disk.committed+commitlog.StoredSize(a.batch.Bytes()) > max(p.disk.limit, a.diskLimit)
+	return p.disk.after(a.batch) > max(p.disk.limit, a.diskLimit)
 }
 
 // askDisk is called with the mutex held, and lets go of it meanwhile.
 func (p *Pipeline) askDisk(ctx context.Context, a *admission) error {
-	end := p.disk.committed + commitlog.StoredSize(a.batch.Bytes())
+	end := p.disk.after(a.batch)
 	p.mu.Unlock()
 	margin, err := p.Disk.AdmitWrite(ctx, a.batch)
 	p.mu.Lock()

@@ -12,16 +12,13 @@ import (
 	"github.com/ebbdb/ebb/internal/base/clock"
 	"github.com/ebbdb/ebb/internal/base/fault"
 	"github.com/ebbdb/ebb/internal/data/batch"
-	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/internal/state/deadrun"
 	"github.com/ebbdb/ebb/internal/state/feed"
 	"github.com/ebbdb/ebb/internal/state/tree"
 	"github.com/ebbdb/ebb/internal/store/commitlog"
+	"github.com/ebbdb/ebb/internal/store/memtable"
 	"github.com/ebbdb/ebb/vfs"
 )
-
-// writeUnit is the size in bytes of a write unit.
-const writeUnit = 1024
 
 // Config is what a Pipeline works with.
 type Config struct {
@@ -58,6 +55,7 @@ type Pipeline struct {
 	_                 [64]byte
 
 	mu       briefMutex // guards what follows, and the active memtables
+	_        [64]byte   // Those who spin on it must not take the holder's cache line.
 	refusal  error      // why no writes are taken
 	active   int64      // the memory of the active memtables
 	disk     diskQuota
@@ -68,6 +66,7 @@ type Pipeline struct {
 	retired  uint32      // the last segment whose memtables are all frozen
 	scratch  batch.Batch // a record being replayed, or the durable part of a batch that has both kinds
 	feeding  feeding
+	window   [memtable.Window]batch.Mutation // being applied
 
 	trimming sync.Mutex // guards what follows
 	trimmed  uint32     // the oldest segment that is left
@@ -127,10 +126,14 @@ func (p *Pipeline) Commit(ctx context.Context, b *batch.Batch, opts Options) err
 		p.Registry.Tree(tables[0]).Active().Warm(b.Tokens())
 	}
 	now := p.stamp(b, opts)
-	p.disk.committed += commitlog.StoredSize(b.Bytes())
+	p.disk.committed = p.disk.after(b)
 	end := p.append(b)
 	p.capture(b, end)
-	p.apply(b, write{now: now, end: end}, nil)
+	if w := (write{now: now, end: end}); len(b.Tokens()) == 1 {
+		p.applyLone(b, w)
+	} else {
+		p.apply(b, w, nil)
+	}
 	p.relieve()
 	if opts.Lock != nil {
 		p.locks.release(opts.Lock)
@@ -178,10 +181,12 @@ func (p *Pipeline) Stamp(b *batch.Batch, notBefore int64) {
 
 // append logs the durable part of b, and returns its end, or 0 if there is none.
 func (p *Pipeline) append(b *batch.Batch) commitlog.Position {
-	durable := func(id uint32) bool { return p.Registry.Tree(id).Table().Durable }
+	if tables := b.Tables(); len(tables) == 1 && p.isDurable(tables[0]) {
+		return p.log.Append(b.Bytes())
+	}
 	tables := 0
 	for _, id := range b.Tables() {
-		if durable(id) {
+		if p.isDurable(id) {
 			tables++
 		}
 	}
@@ -189,7 +194,7 @@ func (p *Pipeline) append(b *batch.Batch) commitlog.Position {
 		return 0
 	}
 	if tables < len(b.Tables()) {
-		p.scratch.Filter(b, durable)
+		p.scratch.Filter(b, p.isDurable)
 		end := p.log.Append(p.scratch.Bytes())
 		p.scratch.Shrink()
 		return end
@@ -197,81 +202,4 @@ func (p *Pipeline) append(b *batch.Batch) commitlog.Position {
 	return p.log.Append(b.Bytes())
 }
 
-// write is the circumstances of one batch.
-type write struct {
-	now int64
-	end commitlog.Position // of its record
-}
-
-// apply adds b to the memtables of the tables that exist and are not skipped, and publishes it.
-func (p *Pipeline) apply(b *batch.Batch, w write, skip func(table uint32) bool) {
-	seq := p.visible.Load() + 1
-	watched := p.DeadRuns.Begin(seq)
-	var m batch.Mutation
-	r := b.Reader()
-	for more := r.Next(&m); more; {
-		t := p.Registry.Tree(m.Table)
-		if t == nil || skip != nil && skip(m.Table) {
-			more = r.Next(&m)
-			continue
-		}
-		active := t.Active()
-		for ; more && m.Table == t.ID; more = r.Next(&m) {
-			active.Apply(&m, seq)
-			if watched {
-				p.DeadRuns.Cut(&m)
-			}
-			size := len(m.Partition.Bytes) + len(m.Clustering) + len(m.Body)
-			t.Written.Mutations++
-			t.Written.Bytes += int64(size)
-			t.Written.Units += row.Units(size, writeUnit)
-		}
-		p.account(t, active, w)
-	}
-	p.visible.Store(seq)
-}
-
-// account notes a write in the memtable that took it.
-func (p *Pipeline) account(t *tree.Tree, m *tree.Memtable, w write) {
-	if m.Charged == 0 {
-		if p.log != nil { // What is replayed is frozen at once, and needs no start.
-			m.Started, _ = p.Clock.Read()
-		}
-		m.FirstWrite = w.now
-		if t.Table().Options.FlushPeriodMillis > 0 {
-			p.Wake()
-		}
-	}
-	m.Timestamp = p.floors.last
-	if grown := m.Size() - m.Charged; grown != 0 {
-		m.Charged += grown
-		p.active += grown
-		p.memory.Add(grown)
-	}
-	// A replayed record is in the log whatever the table's setting is now.
-	if w.end == 0 || !t.Table().Durable && p.log != nil {
-		return
-	}
-	if m.LogFirst == 0 {
-		m.LogFirst = w.end
-	}
-	if segment := w.end.Segment(); segment != t.Written.Segment {
-		t.Written.Segment = segment
-		p.segments = append(p.segments, segmentUse{segment: segment, tree: t, firstWrite: w.now})
-	}
-}
-
-// Replay applies a record of the log, but for the tables that skip names. It returns the second in
-// which the record was written, and comes before Start.
-func (p *Pipeline) Replay(end commitlog.Position, record []byte, skip func(table uint32) bool) (int64, error) {
-	if err := p.scratch.Load(record); err != nil {
-		return 0, err
-	}
-	defer p.scratch.Shrink()
-	base := p.scratch.Base()
-	p.floors.base = max(p.floors.base, base.Timestamp)
-	p.floors.last = p.floors.base
-	p.capture(&p.scratch, end)
-	p.apply(&p.scratch, write{now: base.Now, end: end}, skip)
-	return base.Now, nil
-}
+func (p *Pipeline) isDurable(table uint32) bool { return p.Registry.Tree(table).Table().Durable }
