@@ -92,16 +92,22 @@ func (m *Memtable) Warm(tokens []int64) {
 	if table == nil {
 		return
 	}
-	a := &m.arena
 	slots := table.slots
-	tokens = tokens[:min(len(tokens), warmBatch)]
+	if len(tokens) > 1 {
+		m.warmMany(slots, tokens[:min(len(tokens), warmBatch)])
+	} else if len(tokens) == 1 && len(slots) > cachedSlots {
+		// There is nothing to do while its slot comes.
+		prefetch.Object(&slots[uint32(tokens[0])&uint32(len(slots)-1)])
+	}
+}
+
+// warmMany prefetches the slots of some tokens, then their partitions, and then where those take rows.
+func (m *Memtable) warmMany(slots []uint64, tokens []int64) {
+	a := &m.arena
 	for i, token := range tokens {
 		if i == 0 || token != tokens[i-1] {
 			prefetch.Object(&slots[uint32(token)&uint32(len(slots)-1)])
 		}
-	}
-	if len(tokens) == 1 && len(slots) > cachedSlots {
-		return // there is nothing to do while its slot comes
 	}
 	found := make([]ref, 0, warmBatch)
 	for i, token := range tokens {
