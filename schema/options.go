@@ -36,7 +36,8 @@ type Options struct {
 	PurgeWithin int64 `json:"purge_within_seconds"`
 	// FlushPeriodMillis is the longest that a write stays unflushed; 0 means no limit.
 	FlushPeriodMillis int64 `json:"memtable_flush_period_in_ms"`
-	// BloomFPChance is the bloom filters' rate of false positives; 1 means no filter.
+	// BloomFPChance is the bloom filters' rate of false positives; 1 means no filter. The filters of
+	// rows, as opposed to partitions, go no lower than 0.01.
 	BloomFPChance float64 `json:"bloom_filter_fp_chance"`
 	// CDC turns on the table's change feed.
 	CDC         bool        `json:"cdc"`
@@ -70,7 +71,8 @@ type Compaction struct {
 type Compression struct {
 	// Class names the codec. It is empty when compression is disabled.
 	Class string `json:"class"`
-	// ChunkKB is the size of a chunk before compression, a power of two. Apply turns 0 into 64.
+	// ChunkKB bounds the size of a chunk before compression. It is a power of two, and Apply turns 0
+	// into 64. With LZ4, Snappy or no codec, a chunk is mostly an eighth of it, but at least 4 KiB.
 	ChunkKB int `json:"chunk_length_in_kb"`
 	// MinRatio, unless 0, is the least by which a chunk must shrink to be stored compressed.
 	MinRatio float64 `json:"min_compress_ratio,omitempty"`

@@ -17,10 +17,11 @@ const rowOverhead = 8
 
 // chunkBuilder gathers the rows of one chunk.
 type chunkBuilder struct {
-	verbatim  bool // pack nothing, as the table asks for no compression
-	flags     byte
-	hasRanges bool // a range deletion touches one of its rows
-	size      int  // as if the rows were written out plainly
+	verbatim    bool // pack nothing, as the table asks for no compression
+	flags       byte
+	hasLargeRow bool
+	hasRanges   bool // a range deletion touches one of its rows
+	size        int  // as if the rows were written out plainly
 
 	keys, clustering, rest                 stringsBuilder
 	starts, shapes, timestamps, nows, ttls []int64
@@ -42,7 +43,7 @@ type columnBuilder struct {
 
 func (b *chunkBuilder) reset(flags byte) {
 	b.flags, b.size = flags, 0
-	b.hasRanges = false
+	b.hasRanges, b.hasLargeRow = false, false
 	b.keys.reset(b.verbatim)
 	b.clustering.reset(b.verbatim)
 	b.rest.reset(b.verbatim)

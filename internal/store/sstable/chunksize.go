@@ -2,35 +2,45 @@ package sstable
 
 import (
 	"cmp"
+	"slices"
 	stdstrings "strings"
 
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/schema"
 )
 
-// Reading one row means reading and decompressing its chunk. Numbers are packed into a few bits
-// each, but strings are not, so a chunk also ends once it has enough of them: its bulk.
+// Reading one row means reading and decompressing its chunk, so a writer aims at short chunks.
+// Numbers pack into a few bits each and strings do not, so how many rows that is depends on the
+// data. The writer learns it from the chunks that it has packed.
 
 const (
-	// A chunk's bulk is at most 1/bulkShare of the table's chunk length, but may be minBulk.
-	bulkShare = 8
-	minBulk   = 4 << 10
-	// It may be keysPerChunk times the size of a key, since the index has a key for each chunk.
+	// A packed chunk is to take 1/targetShare of the table's chunk length, but at least minTarget.
+	targetShare = 8
+	minTarget   = 4 << 10
+	// It may take keysPerChunk times the size of a key, since the index has a key for each chunk.
 	keysPerChunk = 32
 )
 
-// chunkLimits says where chunks end.
+// chunkLimits says where chunks end. A size is that of rows as if they were written out plainly.
 type chunkLimits struct {
-	size int // as if the rows were written out plainly
-	bulk int
+	longest int // the table's chunk length, as a size
+	target  int // the length of a packed chunk, and the size of a large row
+	size    int // at which a chunk is likely to reach the target
+}
+
+// fullLength returns limits that end a chunk only at the table's chunk length.
+func fullLength(settings *schema.Compression) chunkLimits {
+	longest := cmp.Or(settings.ChunkKB, schema.DefaultOptions().Compression.ChunkKB) << 10
+	return chunkLimits{longest: longest, target: longest, size: longest}
 }
 
 func limitsOf(settings *schema.Compression) chunkLimits {
-	size := cmp.Or(settings.ChunkKB, schema.DefaultOptions().Compression.ChunkKB) << 10
-	if !isChosenForSpeed(settings.Class) {
-		return chunkLimits{size: size, bulk: size} // Small chunks would cost it a third of its ratio.
+	l := fullLength(settings)
+	if isChosenForSpeed(settings.Class) { // Short chunks would cost the others a third of their ratio.
+		l.target = min(max(l.longest/targetShare, minTarget), l.longest)
+		l.size = l.target
 	}
-	return chunkLimits{size: size, bulk: min(max(size/bulkShare, minBulk), size)}
+	return l
 }
 
 func isChosenForSpeed(class string) bool {
@@ -41,61 +51,50 @@ func isChosenForSpeed(class string) bool {
 	return false
 }
 
+// learn takes note that the latest rows, of the given size, were packed into the given length.
+func (l *chunkLimits) learn(size, length int) {
+	if length > 0 {
+		likely := float64(l.target) * float64(size) / float64(length)
+		l.size = max(int(min(likely, float64(l.longest))), l.target)
+	}
+}
+
 // forKeys returns the limits where a row's partition key and clustering key have the given size.
 func (l chunkLimits) forKeys(size int) chunkLimits {
-	l.bulk = min(max(l.bulk, keysPerChunk*size), l.size)
+	least := min(keysPerChunk*size, l.longest)
+	l.target, l.size = max(l.target, least), max(l.size, least)
 	return l
 }
 
 // isLarge reports whether a row of some size is too large to share a chunk. Reading a small
 // neighbour would mean reading it too, and holding it for as long as that one waits in a merge.
-func (l chunkLimits) isLarge(size int) bool { return size >= l.bulk }
+func (l chunkLimits) isLarge(size int) bool { return size >= l.target }
 
 // isFull reports whether a chunk is to take no more rows.
 func (l chunkLimits) isFull(b *chunkBuilder) bool {
-	return b.size >= l.bulk && (b.size >= l.size || b.bulk() >= l.bulk) || b.rows() == maxChunkRows
-}
-
-// bulk returns the size of the strings that are not packed.
-func (b *chunkBuilder) bulk() int {
-	bulk := len(b.keys.data) + len(b.clustering.data) + len(b.rest.data)
-	for _, col := range b.columns {
-		bulk += len(col.values.data)
-	}
-	return bulk
+	return b.size >= l.size || b.rows() == maxChunkRows || b.hasLargeRow
 }
 
 // fit returns how far a chunk takes the rows of a block from lo on: until it is full, or up to
 // a large row.
 func (l chunkLimits) fit(chunk *chunkBuilder, b *row.Block, lo int) (hi int) {
 	hi = lo + min(b.Len-lo, maxChunkRows-chunk.rows())
-	packed, allPacked := packedSize(b)
-	fixed := packed + len(b.Columns) + rowOverhead
-	if allPacked && !chunk.verbatim {
-		return min(hi, lo+(l.size-chunk.size)/fixed+1)
+	overhead := len(b.Columns) + rowOverhead
+	if isPacked(b) {
+		return min(hi, lo+(l.size-chunk.size)/(b.Size(0, 1)+overhead)+1)
 	}
-	size, bulk := chunk.size, chunk.bulk()
+	size := chunk.size
 	for i := lo; i < hi; i++ {
 		rowSize := b.Size(i, i+1)
-		if size >= l.size || bulk >= l.bulk || l.isLarge(rowSize) {
+		if size >= l.size || l.isLarge(rowSize) {
 			return i
 		}
-		size += rowSize - packed + fixed
-		bulk += rowSize
-		if !chunk.verbatim {
-			bulk -= packed
-		}
+		size += rowSize + overhead
 	}
 	return hi
 }
 
-// packedSize returns the size of the values of one row that the block has as words, and whether
-// that is all of them.
-func packedSize(b *row.Block) (size int, all bool) {
-	size, all = b.Keys.Size, b.Keys.Size > 0
-	for i := range b.Columns {
-		size += b.Columns[i].Size
-		all = all && b.Columns[i].Size > 0
-	}
-	return size, all
+// isPacked reports whether a block has only words, so that its rows have one size.
+func isPacked(b *row.Block) bool {
+	return b.Keys.Size > 0 && !slices.ContainsFunc(b.Columns, func(v row.Vector) bool { return v.Size == 0 })
 }

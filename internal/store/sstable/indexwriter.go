@@ -1,14 +1,17 @@
 package sstable
 
+// maxFilteredRows bounds the memory of a page's hashes. Only a very long chunk length reaches it.
+const maxFilteredRows = 1 << 20
+
 // indexWriter builds a file's index and its row filters, chunk by chunk.
 type indexWriter struct {
 	rowChance float64 // of false positives in the row filters, or 0 for none
 
-	chunks    int
-	last      indexEntry // of the last chunk
-	page, top []byte
-	hashes    []int64 // of the page's rows
-	hasRanges bool    // a range deletion is in force somewhere in the page
+	chunks     int
+	last       indexEntry // of the last chunk
+	page, top  []byte
+	hashes     []int64 // of the page's rows
+	unfiltered bool    // the page has a range deletion, or too many rows
 }
 
 // add lists a chunk whose rows have the given hashes, and reports whether that fills the page.
@@ -19,8 +22,10 @@ func (x *indexWriter) add(at extent, chunk *chunkBuilder, hashes []int64) (full 
 		clustering: append(x.last.clustering[:0], chunk.clustering.last()...),
 	}
 	x.page = appendIndexEntry(x.page, x.last)
-	x.hashes = append(x.hashes, hashes...)
-	x.hasRanges = x.hasRanges || chunk.hasRanges
+	x.unfiltered = x.unfiltered || chunk.hasRanges || len(x.hashes)+len(hashes) > maxFilteredRows
+	if !x.unfiltered {
+		x.hashes = append(x.hashes, hashes...)
+	}
 	x.chunks++
 	return x.chunks%pageEntries == 0
 }
@@ -28,11 +33,11 @@ func (x *indexWriter) add(at extent, chunk *chunkBuilder, hashes []int64) (full 
 // appendPage appends the page so far, and starts the next.
 func (x *indexWriter) appendPage(dst []byte) []byte {
 	dst = append(dst, x.page...)
-	if x.rowChance != 0 && !x.hasRanges {
+	if x.rowChance != 0 && !x.unfiltered {
 		dst = appendRowFilter(dst, x.hashes, x.rowChance)
 	}
 	x.page, x.hashes = x.page[:0], x.hashes[:0]
-	x.hasRanges = false
+	x.unfiltered = false
 	return dst
 }
 

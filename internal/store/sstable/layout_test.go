@@ -93,7 +93,7 @@ func TestBuffersAreRoundedUpALittleAndKeepTheirClass(t *testing.T) {
 	}
 }
 
-func TestChunksEndAtTheirBulkAndLargeValuesStandAlone(t *testing.T) {
+func TestChunksAreShortAndLargeValuesStandAlone(t *testing.T) {
 	sizes := func(i int) int {
 		if i%500 == 250 {
 			return 20 << 10
@@ -114,6 +114,27 @@ func TestChunksEndAtTheirBulkAndLargeValuesStandAlone(t *testing.T) {
 				t.Errorf("%q, blocks %v: the chunks are too short: %v", class, inBlocks, lengths)
 			}
 		}
+	}
+}
+
+func TestChunksOfNumbersHaveAsManyRowsAsPackIntoTheTarget(t *testing.T) {
+	f := writeSample(t, "LZ4Compressor", 1, func(int) int { return 1 }, false)
+	table, err := f.Table()
+	f.must(err)
+	w, err := f.reader.store.NewWriter(WriterOptions{ID: 4, Table: table})
+	f.must(err)
+	w.StartPartition(samplePartition)
+	random := rand.New(rand.NewPCG(5, 6))
+	for i := range uint64(50_000) {
+		cell := row.Cell{Stamp: row.Base{}.Live(), Column: 1, Value: binary.BigEndian.AppendUint64(nil, random.Uint64())}
+		w.AddRow(&row.Row{Key: binary.BigEndian.AppendUint64(nil, i), Cells: []row.Cell{cell}})
+	}
+	_, _, err = w.Finish()
+	f.must(err)
+	f.Contents, err = f.reader.store.Open(4).Contents()
+	f.must(err)
+	if want := 50_000 * 8 / (8 << 10); len(f.chunks) < want || len(f.chunks) > want+3 {
+		t.Errorf("%d chunks, where %d would have 8 KiB each", len(f.chunks), want)
 	}
 }
 

@@ -72,7 +72,7 @@ func (t *tally) block(b *row.Block) {
 }
 
 func blockUnits(b *row.Block, keySize int) (units int64) {
-	if b.Keys.Size > 0 && !slices.ContainsFunc(b.Columns, func(v row.Vector) bool { return v.Size == 0 }) {
+	if isPacked(b) {
 		return int64(b.Len) * row.Units(keySize+b.Size(0, 1), TTLUnit)
 	}
 	for i := range b.Len {

@@ -80,13 +80,14 @@ func (s *Store) NewWriter(opts WriterOptions) (*Writer, error) {
 }
 
 func (w *Writer) chooseFormat() {
-	w.limits = limitsOf(&w.opts.Table.Options.Compression)
+	settings := &w.opts.Table.Options.Compression
 	if w.store.off.Has(shortcut.Version2) && w.opts.ID%2 == 1 {
 		w.version = firstVersion
-		w.limits.bulk = w.limits.size
+		w.limits = fullLength(settings)
 		return
 	}
 	w.version = newestVersion
+	w.limits = limitsOf(settings)
 	w.index.rowChance = rowChanceOf(w.opts.Table, w.opts.BloomChance)
 }
 
@@ -143,6 +144,7 @@ func (w *Writer) place(r *row.Row, shape int64, size int) {
 	w.chunk.now = 0
 	w.chunk.add(r, shape)
 	w.chunk.now = now
+	w.chunk.hasLargeRow = true
 }
 
 func (w *Writer) addPieces(r *row.Row, shape int64) {
@@ -197,7 +199,7 @@ func (w *Writer) cutChunk(midPartition bool) {
 	w.filling.size += w.chunk.size
 	full := int(min(w.tally.PlainBytes/groupShare, groupSize))
 	// Packing large chunks aside would take two sets of large buffers.
-	if full < min(w.limits.size, groupSize) || w.chunk.size >= largeChunk {
+	if full < min(w.limits.longest, groupSize) || w.chunk.size >= largeChunk {
 		w.packNow()
 	} else if w.filling.size >= full {
 		w.collect(w.packing)
@@ -229,16 +231,19 @@ func (w *Writer) collect(g *chunkGroup) {
 	g.packed.Wait()
 	w.fail(g.err)
 	hashes := g.hashes
+	var size, length int
 	for i, block := range g.blocks {
 		chunk := g.chunks[i]
 		rows := min(chunk.rows(), len(hashes))
 		full := w.index.add(extent{Offset: w.Size(), Size: block.Size, Length: block.Length}, chunk, hashes[:rows])
 		hashes = hashes[rows:]
+		size, length = size+chunk.size, length+block.Length
 		w.addChunk(g.out[block.Offset:block.end()])
 		if full {
 			w.cutPage()
 		}
 	}
+	w.limits.learn(size, length)
 	g.reset()
 	if len(w.out) >= writeSize {
 		w.drain(w.syncDue())
