@@ -99,7 +99,7 @@ func open(t *testing.T, dir string, now time.Time, own compaction.Strategy, opti
 	d.now.Store(now.UnixMilli())
 	db, err := ebb.Open(dir, append(options,
 		ebb.WithClock(func() time.Time { return time.UnixMilli(d.now.Load()) }),
-		ebb.WithStrategies(map[string]compaction.Strategy{ucs.Class: ucs.Strategy{}, "OwnStrategy": own}),
+		ebb.WithStrategies(map[string]compaction.Strategy{ucs.Class: ucs.Strategy{}, "OwnStrategy": own, "SplitStrategy": splitter{}}),
 		ebb.WithCodecs(map[string]compression.Factory{"OwnCompressor": ownCodec}))...)
 	check(t, err)
 	t.Cleanup(func() { _ = db.Close() })

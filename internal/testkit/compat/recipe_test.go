@@ -19,7 +19,7 @@ import (
 )
 
 // currentFixture is that of the format which the engine writes.
-const currentFixture = "testdata/format-1"
+const currentFixture = "testdata/format-2"
 
 var writeFixture = flag.Bool("write-fixture", false, "write the database of "+currentFixture+", which must not be a released one")
 
@@ -45,6 +45,7 @@ func TestTheRecipeGivesTheCurrentFixture(t *testing.T) {
 	d.writeSeries(4000, 4400) // enough for a second segment of the log
 	d.importOwn()
 	changes := d.export()
+	d.writePairs()
 	check(t, d.Sync(t.Context()))
 
 	save(t, disk.Crash(), databaseDir, dir)
@@ -124,6 +125,35 @@ func (d *database) writeLayouts() {
 	}
 }
 
+// writePairs writes a key-value table, which SplitStrategy then cuts into several files.
+func (d *database) writePairs() {
+	d.script("pairs.cql")
+	bucket, key, value := ebb.Text("bucket"), ebb.Text("key"), ebb.Text("value")
+	pairs, b := d.table("kv.pairs"), d.NewBatch()
+	put := func(i int) {
+		text := fmt.Sprintf("%x", noise(i))
+		if i%400 == 123 {
+			text = strings.Repeat(text, 1000)
+		}
+		b.Insert(pairs, bucket.Is("all"), key.Is(fmt.Sprintf("key %04d", i)), value.Is(text))
+	}
+	for i := range 1000 {
+		put(i)
+	}
+	d.commit(b)
+	check(d.t, pairs.Flush(d.t.Context()))
+	d.run("DELETE FROM kv.pairs WHERE bucket = 'all' AND key >= 'key 0300' AND key < 'key 0600'")
+	for i := 300; i < 600; i += 2 {
+		put(i)
+	}
+	d.commit(b)
+	check(d.t, pairs.Flush(d.t.Context()))
+	check(d.t, pairs.Compact(d.t.Context()))
+	if files := pairs.Metrics().Files; len(files) < 4 {
+		d.t.Errorf("the partition lies in %d files, and should lie in several", len(files))
+	}
+}
+
 func (d *database) acknowledgeFirst() {
 	orders := d.table("app.orders")
 	for entry, err := range orders.Feed(d.t.Context(), 0) {
@@ -185,6 +215,18 @@ func (arranger) Plan(_ context.Context, view compaction.View) (compaction.Answer
 			Inputs: compaction.IDs(view.SSTables), Level: ownLevel, Tag: ownTag, BloomChance: 0.1,
 			Cut: compaction.Cut{Tokens: []int64{0}},
 		}}
+	}
+	return answer, nil
+}
+
+// splitter is SplitStrategy.
+type splitter struct{}
+
+func (splitter) Validate(map[string]string) error { return nil }
+
+func (splitter) Plan(_ context.Context, view compaction.View) (answer compaction.Answer, err error) {
+	if view.Major {
+		answer.Plans = []compaction.Plan{{Inputs: compaction.IDs(view.SSTables), Cut: compaction.Cut{Bytes: 4 << 10, SplitPartitions: true}}}
 	}
 	return answer, nil
 }
