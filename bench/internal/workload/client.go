@@ -112,7 +112,7 @@ func (c *client) expect(s slot) {
 }
 
 func (c *client) checkPair(key, value []byte) {
-	if c.next%2 == 1 && !(c.changes && c.isNext(key)) {
+	if c.next%2 == 1 && (!c.changes || !c.isNext(key)) {
 		c.next++
 	}
 	c.wrong = c.wrong || !c.isNext(key)
