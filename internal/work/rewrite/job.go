@@ -30,7 +30,6 @@ type job struct {
 	limits row.Limits
 
 	input      merge.Partitions
-	iterators  []*sstable.Iterator
 	shadow     *shadow
 	span       row.Span // which rows may pass as blocks; none in a dry run
 	mayDrop    bool     // some stamp or column of the input is dead

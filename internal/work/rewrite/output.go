@@ -22,6 +22,8 @@ type output struct {
 	maxFiles  int
 	template  manifest.File   // the labels of the files
 	deletions purge.Deletions // of the inputs
+	// iterators read the input files. A writer copies large rows from them as they are stored.
+	iterators []*sstable.Iterator
 
 	splitEvery int // see Rewriter.SplitEvery
 
@@ -170,7 +172,7 @@ func (o *output) startFile(r *run) bool {
 	r.file = o.registry.NewFileID()
 	r.id, o.ids = cmp.Or(r.id, o.template.Run, r.file), append(o.ids, r.file)
 	r.writer, o.err = o.registry.Store().NewWriter(sstable.WriterOptions{
-		ID: r.file, Table: o.table.Table, Now: o.now,
+		ID: r.file, Table: o.table.Table, Now: o.now, Inputs: o.iterators,
 		BloomChance: cmp.Or(o.template.BloomChance, o.table.Options.BloomFPChance),
 	})
 	return o.err == nil
