@@ -103,7 +103,7 @@ func (r *Row) Advance() bool {
 
 // LeaveBlock forgets the block, whose memory its source is about to reuse.
 func (r *Row) LeaveBlock() {
-	r.block = nil
+	r.block, r.partitions = nil, nil
 	r.blockTable = nil
 	r.end = 0
 }

@@ -125,3 +125,12 @@ func TestWritesStopPayingForRunsThatNoReadUses(t *testing.T) {
 		t.Error("the partition is still watched")
 	}
 }
+
+// A write during a truncate outlives it, and the deletion that hid the write does not.
+func TestRunServesNoReadAcrossATruncate(t *testing.T) {
+	var m Map
+	m.Report(View{Table: table}, partitionKey(0), nil, []byte{1}, 1)
+	if !m.knows(0) || m.Pass(View{Table: table, Truncations: 1}, partitionKey(0), new([]byte), false) {
+		t.Error("the run serves the wrong reads")
+	}
+}

@@ -60,16 +60,27 @@ func (r *Reader) aim(f *tree.File, slice *row.Slice) (*sstable.Iterator, *sstabl
 	if !r.touches(f, contents, slice) {
 		return nil, nil
 	}
-	if r.tally.negatives == 0 && r.sources.usedFiles == 0 {
-		contents.Expect(key) // only the first, since most of many files lack the partition
-	}
-	if !f.Admits(contents, key.Token) {
+	if !r.admits(f, contents) {
 		r.tally.negatives++
 		return nil, nil
 	}
 	it := r.sources.file(r.ctx, f, contents, r.caching())
 	it.Aim(key)
 	return it, contents
+}
+
+// admits asks a file's filter about the query's partition. Meanwhile it prefetches the partition
+// from a read's first file, unless the last read did so in vain. Most of many files lack it.
+func (r *Reader) admits(f *tree.File, contents *sstable.Contents) bool {
+	first := r.tally.negatives == 0 && r.sources.usedFiles == 0
+	if first && !r.lastAbsent {
+		contents.Expect(r.query.Key)
+	}
+	admitted := f.Admits(contents, r.query.Key.Token)
+	if first {
+		r.lastAbsent = !admitted
+	}
+	return admitted
 }
 
 // findPartition starts reading the query's one partition.
