@@ -62,6 +62,8 @@ const (
 	// Version2 writes every SSTable in the newest format. Otherwise those with odd numbers are
 	// written as the first release did, so that the database has files of both versions.
 	Version2
+	// QuickCommit spares a commit the steps of admission if nothing is in its way, and a lone mutation the window.
+	QuickCommit
 
 	// All is every shortcut.
 	All Set = 1<<iota - 1
@@ -71,6 +73,7 @@ var names = [...]string{
 	"TokenRange", "FileIndex", "Bloom", "ClusteringRange", "LazyOpen", "PointRead", "OldFiles", "PassThrough",
 	"Blocks", "ChunkCache", "RowCache", "NothingDead", "Timestamps", "DryRun", "DropUnread", "Move", "WholeRows",
 	"KeyPrefix", "RangeIndex", "RowFilter", "DeadRuns", "DeletedRanges", "MergedBlocks", "CopyLarge", "Version2",
+	"QuickCommit",
 }
 
 // Has reports whether s has any of the given shortcuts.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/batch"
 	"github.com/ebbdb/ebb/schema"
 )
@@ -24,7 +25,7 @@ func (p *Pipeline) admit(ctx context.Context, b *batch.Batch, own *Lock) error {
 		return err
 	}
 	p.mu.Lock()
-	if p.isClearFor(b) {
+	if p.isQuick() && p.isClearFor(b) {
 		return nil
 	}
 	a := admission{batch: b, own: own}
@@ -41,6 +42,8 @@ func (p *Pipeline) admit(ctx context.Context, b *batch.Batch, own *Lock) error {
 	}
 	return err
 }
+
+func (p *Pipeline) isQuick() bool { return !p.Registry.Off().Has(shortcut.QuickCommit) }
 
 // isClearFor reports whether b needs no admission, as is usual: it is for one table, and there is no
 // lock, feed, shortage or fault that awaitTurn would have to look into.

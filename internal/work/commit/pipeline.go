@@ -129,7 +129,7 @@ func (p *Pipeline) Commit(ctx context.Context, b *batch.Batch, opts Options) err
 	p.disk.committed = p.disk.after(b)
 	end := p.append(b)
 	p.capture(b, end)
-	if w := (write{now: now, end: end}); len(b.Tokens()) == 1 {
+	if w := (write{now: now, end: end}); len(b.Tokens()) == 1 && p.isQuick() {
 		p.applyLone(b, w)
 	} else {
 		p.apply(b, w, nil)
