@@ -197,8 +197,9 @@ func (m *Rows) place(i int32, r *row.Row) {
 func (m *Rows) enqueue(i int32) {
 	in := &m.inputs[i]
 	rank := m.rank(in.key)
-	queue := append(m.queue, queued{})
 	lo, hi := 0, len(m.queue)
+	m.queue = append(m.queue, queued{})
+	queue := m.queue
 	for lo < hi {
 		mid := (lo + hi) / 2
 		ahead := rank < queue[mid].rank
@@ -216,7 +217,6 @@ func (m *Rows) enqueue(i int32) {
 		queue[j] = queue[j-1]
 	}
 	queue[lo] = queued{rank, i}
-	m.queue = queue
 }
 
 // openFront opens lazy inputs until the front one has a row, and reports whether it is in the slice.
