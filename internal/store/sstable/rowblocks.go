@@ -76,7 +76,10 @@ func (w *Writer) AddBlock(b *row.Block) {
 	for lo := 0; lo < b.Len; {
 		w.makeRoom(limits, b.Size(lo, lo+1))
 		hi := limits.fit(w.chunk, b, lo)
-		if hi <= lo || !w.chunk.addBlock(b, lo, hi) {
+		if hi > lo && w.chunk.findColumns(b) {
+			w.enterPartition()
+			w.chunk.addBlock(b, lo, hi)
+		} else {
 			hi = lo + 1
 			w.place(w.single.Load(b, lo), 0, b.Size(lo, hi))
 		}
@@ -85,19 +88,24 @@ func (w *Writer) AddBlock(b *row.Block) {
 	w.tally.block(b)
 }
 
-// addBlock appends some rows of a block, unless one of its columns can have no array here.
-func (b *chunkBuilder) addBlock(block *row.Block, lo, hi int) bool {
+// findColumns gives each column of a block an array, and reports whether it could.
+func (b *chunkBuilder) findColumns(block *row.Block) bool {
 	next := 0
 	for i := range block.Columns {
 		if !b.findColumn(block.Columns[i].Column, &next) {
 			return false
 		}
 	}
+	return true
+}
+
+// addBlock appends some rows of a block, all of whose columns have arrays.
+func (b *chunkBuilder) addBlock(block *row.Block, lo, hi int) {
 	var shape int64
 	if block.Marker {
 		shape = shapeMarker
 	}
-	next = 0
+	next := 0
 	for i := range block.Columns {
 		b.findColumn(block.Columns[i].Column, &next)
 		col := b.columns[next]
@@ -114,7 +122,6 @@ func (b *chunkBuilder) addBlock(block *row.Block, lo, hi int) bool {
 	}
 	b.shapes, b.ttls = appendRepeated(b.shapes, shape, hi-lo), appendRepeated(b.ttls, int64(block.TTL), hi-lo)
 	b.size += block.Size(lo, hi) + (hi-lo)*(len(b.columns)+rowOverhead)
-	return true
 }
 
 func appendRepeated(dst []int64, value int64, n int) []int64 {

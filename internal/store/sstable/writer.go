@@ -132,6 +132,7 @@ func (w *Writer) add(r *row.Row, shape int64) {
 func (w *Writer) place(r *row.Row, shape int64, size int) {
 	limits := w.limitsAt(r.Key)
 	w.makeRoom(limits, size)
+	w.enterPartition()
 	if !limits.isLarge(size) {
 		w.chunk.add(r, shape)
 		return
@@ -171,12 +172,17 @@ func (w *Writer) limitsAt(key []byte) chunkLimits {
 	return w.limits.forKeys(len(w.partition.Bytes) + len(key))
 }
 
-// makeRoom readies a chunk for the next row, which has the given size.
+// makeRoom starts another chunk unless this one can take the next row, which has the given size.
 func (w *Writer) makeRoom(limits chunkLimits, size int) {
 	if limits.isFull(w.chunk) || limits.isLarge(size) && w.chunk.rows() > 0 {
 		w.cutChunk(!w.unstarted)
 		w.unstarted = true
 	}
+}
+
+// enterPartition lists the partition in the chunk, if it is not there yet. A row must follow before
+// the chunk is cut, since a partition without one is malformed.
+func (w *Writer) enterPartition() {
 	if w.unstarted {
 		w.chunk.startPartition(w.partition.Bytes)
 		w.unstarted = false
