@@ -136,7 +136,7 @@ func (b *stringsBuilder) finishWords(dst []byte, e *arrayEncoder) []byte {
 		b.words[i] = b.words[first]
 	}
 	if b.shape.Size == 8 {
-		e.scratch = slices.Grow((e.scratch)[:0], len(b.words))[:len(b.words)]
+		e.scratch = slices.Grow(e.scratch[:0], len(b.words))[:len(b.words)]
 		for decimals, scale := range powersOfTen {
 			if toDecimals(e.scratch, b.words, scale) {
 				return e.appendInts(append(dst, layoutDecimal, byte(decimals)), e.scratch)
