@@ -3,7 +3,6 @@ package sstable
 import (
 	"cmp"
 	"slices"
-	stdstrings "strings"
 
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/schema"
@@ -34,9 +33,10 @@ func fullLength(settings *schema.Compression) chunkLimits {
 	return chunkLimits{longest: longest, target: longest, size: longest}
 }
 
-func limitsOf(settings *schema.Compression) chunkLimits {
+func (s *Store) chunkLimits(settings *schema.Compression) chunkLimits {
 	l := fullLength(settings)
-	if isChosenForSpeed(settings.Class) { // Short chunks would cost the others a third of their ratio.
+	// Short chunks would cost the other codecs a third of their ratio.
+	if isChosenForSpeed(settings.Class) && !s.isOwnCodec(settings.Class) {
 		l.target = min(max(l.longest/targetShare, minTarget), l.longest)
 		l.size = l.target
 	}
@@ -44,7 +44,7 @@ func limitsOf(settings *schema.Compression) chunkLimits {
 }
 
 func isChosenForSpeed(class string) bool {
-	switch class[stdstrings.LastIndexByte(class, '.')+1:] {
+	switch shortName(class) {
 	case "", "NoopCompressor", "LZ4Compressor", "SnappyCompressor":
 		return true
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"maps"
 
-	"github.com/ebbdb/ebb/compression"
 	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/row"
 )
@@ -19,12 +18,7 @@ type original struct {
 // mayCopy reports whether the writer may take stored bytes from its inputs. A program's own codec
 // sees every chunk, since it may have changed in ways that its options do not show, such as its key.
 func (w *Writer) mayCopy() bool {
-	if len(w.opts.Inputs) == 0 || w.store.off.Has(shortcut.CopyLarge) {
-		return false
-	}
-	settings := &w.opts.Table.Options.Compression
-	_, err := compression.New(settings.Class, settings.Options, nil)
-	return err == nil
+	return !w.store.off.Has(shortcut.CopyLarge) && !w.store.isOwnCodec(w.opts.Table.Options.Compression.Class)
 }
 
 // findOriginal looks among the inputs for the chunk of the large row that is about to be added.

@@ -80,3 +80,16 @@ func TestMergeCompressesOnlyTheLargeRowsThatChange(t *testing.T) {
 		t.Errorf("the rows differ from those of a merge that compressed %d chunks", compressed)
 	}
 }
+
+func TestCodecInPlaceOfABuiltInOneSeesEveryChunkOfAMerge(t *testing.T) {
+	const rows = 10
+	f := writeSample(t, "LZ4Compressor", rows, func(int) int { return 100 << 10 }, false)
+	f.reader.store.codecs = map[string]compression.Factory{
+		"org.apache.cassandra.io.compress.LZ4Compressor": func(options map[string]string) (compression.Codec, error) {
+			return compression.New("LZ4Compressor", options, nil)
+		},
+	}
+	if _, compressed := f.rewrite(10, "LZ4Compressor", func(int, *row.Row) {}); compressed != rows {
+		t.Errorf("it compressed %d chunks of %d", compressed, rows)
+	}
+}

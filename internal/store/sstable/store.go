@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strconv"
+	stdstrings "strings"
 
 	"github.com/ebbdb/ebb/compression"
 	"github.com/ebbdb/ebb/internal/base/shortcut"
@@ -105,6 +106,19 @@ func (s *Store) Reserve(bytes int64) { s.cache.shrink(bytes) }
 
 // Close closes every file, once the reads under way end. Later reads fail.
 func (s *Store) Close() { s.handles.close() }
+
+// isOwnCodec reports whether the program supplies the codec of a class, be it in place of a built-in one.
+func (s *Store) isOwnCodec(class string) bool {
+	for name := range s.codecs {
+		if shortName(name) == shortName(class) {
+			return true
+		}
+	}
+	return false
+}
+
+// shortName returns a class without its package.
+func shortName(class string) string { return class[stdstrings.LastIndexByte(class, '.')+1:] }
 
 // codec returns nil for the empty class.
 func (s *Store) codec(class string, options map[string]string) (compression.Codec, error) {

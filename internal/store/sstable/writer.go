@@ -77,7 +77,7 @@ func (w *Writer) chooseFormat() {
 		return
 	}
 	w.version = newestVersion
-	w.limits = limitsOf(settings)
+	w.limits = w.store.chunkLimits(settings)
 	w.index.rowChance = rowChanceOf(w.opts.Table, w.opts.BloomChance)
 }
 
