@@ -53,6 +53,19 @@ func TestReadByKeyTouchesOnlyTheFileThatHasTheRow(t *testing.T) {
 	}
 }
 
+// Each of its reads takes a page of the index from the file, and so would take a filter too.
+func TestTableThatCachesNoKeysStoresNoRowFilter(t *testing.T) {
+	const rows = 2000
+	cached := interleaved(t, 1, rows)
+	uncached := interleaved(t, 1, rows, ebb.Configure(func(o *schema.Options) { o.Caching.Keys = false }))
+	if saved := cached.metrics().Bytes - uncached.metrics().Bytes; saved < rows {
+		t.Errorf("%d rows take only %d bytes less", rows, saved)
+	}
+	if found, _ := uncached.chunksFor(0, 1, 2*rows); found != rows {
+		t.Errorf("%d rows of %d were found", found, rows)
+	}
+}
+
 func TestTableWithNoBloomFilterHasNoRowFilter(t *testing.T) {
 	tb := interleaved(t, 2, 200, ebb.Configure(func(o *schema.Options) { o.BloomFPChance = 1 }))
 	if found, _ := tb.chunksFor(0, 1, 400); found != 200 || tb.metrics().FilterBytes != 0 {

@@ -14,7 +14,8 @@ const minRowChance = 0.01
 
 // rowChanceOf returns the chance of false positives in a file's row filters, or 0 if it is to have none.
 func rowChanceOf(table *schema.Table, chance float64) float64 {
-	if !wantsFilter(chance) {
+	// A filter that is not cached would be read with its page each time, and may be far larger than a chunk.
+	if !wantsFilter(chance) || !table.Options.Caching.Keys {
 		return 0
 	}
 	for i := range table.Columns {
