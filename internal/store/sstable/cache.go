@@ -49,7 +49,12 @@ type cacheEntry struct {
 // chunks are kept by that class. They never change it, since their arrays would keep the old buffer alive.
 const classShift = 4
 
-var spareChunks [32 << classShift]sync.Pool
+// lastClass is that of 256 KiB. Larger chunks share its pool, since a spare one of each class would add up.
+const lastClass = 15 << classShift
+
+var spareChunks [lastClass + 1]sync.Pool
+
+func sparesOf(class int) *sync.Pool { return &spareChunks[min(class, lastClass)] }
 
 // classOf returns the class of a buffer that has room for size bytes, and the size of that.
 func classOf(size int) (class, rounded int) {
@@ -61,8 +66,8 @@ func classOf(size int) (class, rounded int) {
 // newChunk returns a chunk with one reference and room for size bytes.
 func newChunk(size int) *chunk {
 	class, rounded := classOf(size)
-	c, _ := spareChunks[class].Get().(*chunk)
-	if c == nil {
+	c, _ := sparesOf(class).Get().(*chunk)
+	if c == nil || len(c.buf) < size || len(c.buf) > rounded+rounded/4 {
 		c = new(chunk)
 		c.buf = make([]byte, rounded)
 	}
@@ -75,7 +80,7 @@ func (c *chunk) release() {
 	if c.refs.Add(-1) == 0 && c.buf != nil {
 		invariants.Poison(c.buf)
 		class, _ := classOf(len(c.buf))
-		spareChunks[class].Put(c)
+		sparesOf(class).Put(c)
 	}
 }
 

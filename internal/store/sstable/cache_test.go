@@ -1,6 +1,10 @@
 package sstable
 
-import "testing"
+import (
+	"runtime"
+	"runtime/debug"
+	"testing"
+)
 
 // A reader may stop between loading a slot and taking its reference, for as long as it takes to
 // evict the chunk and fill its memory with other rows.
@@ -40,5 +44,24 @@ func TestEvictedChunkLastsUntilItsReaderIsDone(t *testing.T) {
 	c.release()
 	if slots[0].retain(c) || c.refs.Load() != 0 {
 		t.Fatal("a released chunk was brought back")
+	}
+}
+
+func TestLargeChunksOfManySizesLeaveFewSpares(t *testing.T) {
+	const largest = 4 << 20
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	live := func() int64 {
+		runtime.GC() // A pool keeps its spares through one collection.
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	runtime.GC()
+	before := live()
+	for size := largest / 4; size <= largest; size += size / 16 {
+		newChunk(size).release()
+	}
+	if kept := live() - before; kept > 5*largest {
+		t.Errorf("the spares take %d bytes", kept)
 	}
 }

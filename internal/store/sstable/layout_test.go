@@ -87,7 +87,7 @@ func TestBuffersAreRoundedUpALittleAndKeepTheirClass(t *testing.T) {
 	for size := trailerSize; size <= maxBlockSize+trailerSize; size += 1 + size/100 {
 		class, rounded := classOf(size)
 		again, same := classOf(rounded)
-		if rounded < size || rounded > size+size/16 || again != class || same != rounded || class >= len(spareChunks) {
+		if rounded < size || rounded > size+size/16 || again != class || same != rounded {
 			t.Fatalf("%d bytes get %d in class %d, and those %d in class %d", size, rounded, class, same, again)
 		}
 	}
