@@ -36,7 +36,7 @@ func (m *Memtable) addRow(p *partition, leaf ref, mut *batch.Mutation, seq uint6
 	case isRecord(root):
 		m.addSecond(p, mut, seq)
 	case p.frontier.leaf != 0 && m.compare(mut.Clustering, p.frontier.row) == p.heading:
-		m.extend(p, m.addRecord(mut, seq), mut.Clustering)
+		m.extend(p, mut, seq)
 	case leaf != 0:
 		m.addToLeaf(p, leaf, mut, seq)
 	default:
@@ -79,15 +79,19 @@ func (m *Memtable) addSecond(p *partition, mut *batch.Mutation, seq uint64) {
 	leaf := m.addLeaf(small, first)
 	p.frontier.leaf = leaf
 	p.heading = heading
-	m.extend(p, m.addRecord(mut, seq), mut.Clustering)
+	m.extend(p, mut, seq)
 	p.root.store(leaf)
 }
 
 // extend adds a row beyond the frontier.
-func (m *Memtable) extend(p *partition, r ref, key []byte) {
-	p.frontier.row = r
-	if n := m.node(p.frontier.leaf); n.takes(key) {
-		n.add(n.order().end(p.heading), item{row: r}, key)
+func (m *Memtable) extend(p *partition, mut *batch.Mutation, seq uint64) {
+	// The leaf is read first, so that the row is copied during the wait for it.
+	n := m.node(p.frontier.leaf)
+	fits := n.takes(mut.Clustering)
+	r := m.addRecord(mut, seq)
+	if fits {
+		n.add(n.order().end(p.heading), item{row: r}, mut.Clustering)
+		p.frontier.row = r
 		return
 	}
 	m.path.depth = 0

@@ -14,9 +14,6 @@ const (
 	warmWidth = 8   // partitions at once
 	warmBatch = 128 // mutations
 
-	// cachedSlots is the size up to which an index tends to stay in the processor's cache.
-	cachedSlots = 1 << 16
-
 	// How many bytes are prefetched where the size is not yet known.
 	warmKeyed  = 32  // of a partition or a record, to reach into its key
 	warmRow    = 192 // of a row, or of a partition with the first row that follows it
@@ -95,7 +92,7 @@ func (m *Memtable) Warm(tokens []int64) {
 	slots := table.slots
 	if len(tokens) > 1 {
 		m.warmMany(slots, tokens[:min(len(tokens), warmBatch)])
-	} else if len(tokens) == 1 && len(slots) > cachedSlots {
+	} else if len(tokens) == 1 {
 		// There is nothing to do while its slot comes.
 		prefetch.Object(&slots[uint32(tokens[0])&uint32(len(slots)-1)])
 	}
