@@ -8,7 +8,10 @@ package prefetch
 import "unsafe"
 
 // Range prefetches the size bytes at p, which may run past the object that p points into.
-func Range(p unsafe.Pointer, size int) { Around(p, 0, size) }
+func Range(p unsafe.Pointer, size int) { Near(p, 0, size) }
+
+// Around is Range, and also prefetches some bytes before p.
+func Around(p unsafe.Pointer, before, size int) { Near(p, -before, before+size) }
 
 // Object prefetches *p.
 func Object[T any](p *T) { Range(unsafe.Pointer(p), int(unsafe.Sizeof(*p))) }

@@ -4,7 +4,7 @@ package prefetch
 
 import "unsafe"
 
-// Around is Range, and also prefetches some bytes before p.
+// Near is Range from an offset, which may be negative. It may lead where no pointer is allowed to.
 //
 //go:noescape
-func Around(p unsafe.Pointer, before, size int)
+func Near(p unsafe.Pointer, offset, size int)

@@ -4,5 +4,5 @@ package prefetch
 
 import "unsafe"
 
-// Around does nothing on this processor.
-func Around(unsafe.Pointer, int, int) {}
+// Near does nothing on this processor.
+func Near(unsafe.Pointer, int, int) {}

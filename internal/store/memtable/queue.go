@@ -129,6 +129,7 @@ func (q *queue) warm(i int) {
 	q.list(i + 2*q.stride)
 	rows := q.rows[:min(len(q.rows), i+2*q.stride)]
 	if q.adjacent(rows[i:]) {
+		q.warmBeyond(rows[i], rows[len(rows)-1])
 		q.records, q.versions = len(rows), len(rows)
 		return
 	}
@@ -140,7 +141,7 @@ func (q *queue) warm(i int) {
 }
 
 // adjacent reports whether two full strides of rows seem to have arrived one after another, and not
-// to have been overwritten. The processor prefetches those by itself.
+// to have been overwritten.
 func (q *queue) adjacent(rows []ref) bool {
 	if len(rows) < 2*maxStride {
 		return false
@@ -148,6 +149,17 @@ func (q *queue) adjacent(rows []ref) bool {
 	first, last := rows[0], rows[len(rows)-1]
 	return max(first, last)-min(first, last) < ref(2*len(rows)*q.rowSize/wordSize) &&
 		q.follows(q.m.record(first).version.load(), first)
+}
+
+// warmBeyond prefetches the memory that a run of adjacent rows is heading for. It leaves a gap as long
+// as the run, which the call before covered.
+func (q *queue) warmBeyond(first, last ref) {
+	size := int(max(first, last)-min(first, last)) * wordSize
+	offset := size
+	if last < first {
+		offset = -2 * size
+	}
+	prefetch.Near(q.m.arena.at(last), offset, size)
 }
 
 // follows reports whether a version lies right after its record, as a row's first does.
