@@ -13,7 +13,8 @@ import (
 const (
 	// maxSize keeps a memtable within what the engine's 32-bit addresses can reach.
 	maxSize = 4 << 30
-	// entryOverhead is more than an entry takes in memory besides its key and value.
+	// entryOverhead is more than an entry takes in memory besides its key and value, unless keys share
+	// hundreds of bytes, which each node copies. The addresses reach far enough past maxSize for that.
 	entryOverhead = 256
 	// maxSpareBuffer is the largest buffer that is kept for the next write.
 	maxSpareBuffer = 1 << 20
