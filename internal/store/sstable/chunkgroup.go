@@ -76,17 +76,21 @@ func (p packer) appendStored(dst, plain, compressed []byte) ([]byte, error) {
 	if p.codec == nil {
 		return append(dst, plain...), nil
 	}
-	out := append(dst, compressed...)
-	if compressed == nil {
-		var err error
-		if out, err = p.codec.Compress(dst, plain); err != nil {
-			return dst, fmt.Errorf("compress with %s: %w", p.settings.Class, err)
-		}
+	out, err := p.compress(dst, plain, compressed)
+	if err != nil {
+		return dst, fmt.Errorf("compress with %s: %w", p.settings.Class, err)
 	}
 	if worthwhile(len(out)-len(dst), len(plain), p.settings.MinRatio) {
 		return out, nil
 	}
 	return append(out[:len(dst)], plain...), nil
+}
+
+func (p packer) compress(dst, plain, compressed []byte) ([]byte, error) {
+	if compressed != nil {
+		return append(dst, compressed...), nil
+	}
+	return p.codec.Compress(dst, plain)
 }
 
 // worthwhile reports whether a block shrank enough to pay for decompressing it at every read.
