@@ -87,7 +87,7 @@ type Cut struct {
 	Bytes int64
 	// SplitPartitions lets Bytes end a file between two rows of a large
 	// partition. The files then share a token, and differ in their ranks.
-	// A flush ignores it.
+	// It takes effect only in the plans of an answer that sets [Answer.Ranks].
 	SplitPartitions bool
 	// Tokens, in ascending order, each start a new file: partitions with a
 	// lower token go before the cut.

@@ -45,12 +45,17 @@ type ordered struct {
 func newOrdered(t *testing.T, options string) ordered {
 	o := ordered{strategy: new(watched)}
 	o.fixture = newFixture(t, map[string]compaction.Strategy{lcs.Class: o.strategy}, lcs.Class, "")
+	o.create(options)
+	return o
+}
+
+// create replaces the fixture's table with one that has clustering keys.
+func (o ordered) create(options string) {
 	var err error
-	o.table, err = o.db.EnsureTable(t.Context(), "k.ordered",
+	o.table, err = o.db.EnsureTable(o.Context(), "k.ordered",
 		ebb.PartitionBy(key), ebb.ClusterBy(position), ebb.Columns(value), ebb.Statics(label))
 	o.must(err)
 	o.use(lcs.Class, options)
-	return o
 }
 
 // put writes rows of 1 KB to a partition.
@@ -184,4 +189,21 @@ func TestAReadOpensOnlyTheFilesOfItsRows(t *testing.T) {
 			t.Errorf("%s reads %d files for the rows of 2", name, files)
 		}
 	}
+}
+
+// wrapper passes on the plans of LCS and nothing else, as a strategy that predates ranks may.
+type wrapper struct{ lcs.Strategy }
+
+func (w wrapper) Plan(ctx context.Context, view compaction.View) (compaction.Answer, error) {
+	answer, err := w.Strategy.Plan(ctx, view)
+	return compaction.Answer{Plans: answer.Plans}, err
+}
+
+func TestNothingIsSplitForAStrategyWithoutRanks(t *testing.T) {
+	o := ordered{fixture: newFixture(t, map[string]compaction.Strategy{lcs.Class: wrapper{}}, lcs.Class, "")}
+	o.create("sstable_size_in_mb=1")
+	o.fill(0, shuffled(3000))
+	o.wantNoRefusals()
+	o.rows = 3000
+	o.wantRows(3000)
 }

@@ -197,6 +197,8 @@ func (a *Advisor) sift(c consultation, answer compaction.Answer) (_ compaction.A
 	room, refusals := c.view.Room(), 0
 	for i := 0; c.wanted && i < len(plans) && refusals < maxRefusals; i++ {
 		p := plans[i]
+		// Without ranks the files of a split would seem to overlap, and be merged again and again.
+		p.Cut.SplitPartitions = p.Cut.SplitPartitions && answer.Ranks
 		if err := c.round.Check(p); err != nil {
 			a.refuse(c.view, p, err)
 			refusals++

@@ -227,6 +227,7 @@ func (splitter) Validate(map[string]string) error { return nil }
 func (splitter) Plan(_ context.Context, view compaction.View) (answer compaction.Answer, err error) {
 	if view.Major {
 		answer.Plans = []compaction.Plan{{Inputs: compaction.IDs(view.SSTables), Cut: compaction.Cut{Bytes: 4 << 10, SplitPartitions: true}}}
+		answer.Ranks = true
 	}
 	return answer, nil
 }

@@ -35,7 +35,7 @@ func (s Strategy) Plan(_ context.Context, view compaction.View) (compaction.Answ
 	}
 	r := rand.New(rand.NewPCG(s.Seed, state))
 
-	answer := compaction.Answer{Flush: randomCut(r, view.SSTables), State: []byte{byte(r.Uint32())}, Ranks: r.IntN(2) == 0}
+	answer := compaction.Answer{Flush: randomCut(r, view.SSTables), State: []byte{byte(r.Uint32())}, Ranks: r.IntN(4) > 0}
 	files := view.Idle()
 	r.Shuffle(len(files), func(i, j int) { files[i], files[j] = files[j], files[i] })
 	for len(files) > 0 && (r.IntN(2) == 0 || len(files) > 40 || view.Major) {

@@ -28,7 +28,7 @@ type scripted struct {
 func (*scripted) Validate(map[string]string) error { return nil }
 
 func (s *scripted) Plan(_ context.Context, view compaction.View) (compaction.Answer, error) {
-	answer := compaction.Answer{AskAgain: view.Now.Add(time.Second)}
+	answer := compaction.Answer{AskAgain: view.Now.Add(time.Second), Ranks: true}
 	switch idle := view.Idle(); {
 	case len(idle) == 0:
 	case s.next != nil:

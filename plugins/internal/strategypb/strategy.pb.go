@@ -849,7 +849,7 @@ type Cut struct {
 	Tokens []int64 `protobuf:"fixed64,2,rep,packed,name=tokens,proto3" json:"tokens,omitempty"`
 	// Unless 0, the width of a time window in the unit of write timestamps.
 	Window int64 `protobuf:"varint,3,opt,name=window,proto3" json:"window,omitempty"`
-	// Lets bytes end a file inside a large partition. A flush ignores it.
+	// Lets bytes end a file inside a large partition. Only for plans, and only with ranks.
 	SplitPartitions bool `protobuf:"varint,4,opt,name=split_partitions,json=splitPartitions,proto3" json:"split_partitions,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
