@@ -61,3 +61,21 @@ func TestEachCheckCatchesItsFault(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyAStrategyWithRanksMustCopeWithOnePartition(t *testing.T) {
+	for _, ranks := range []bool{false, true} {
+		// It tries for ever to cut a large partition, but does not ask for it to be split.
+		strategy := flawed{after: func(v compaction.View, a *compaction.Answer) {
+			a.Ranks = ranks
+			for _, f := range v.Idle() {
+				if f.Partitions == 1 && f.Bytes > 1<<20 {
+					a.Plans = []compaction.Plan{{Inputs: []uint64{f.ID}, Cut: compaction.Cut{Bytes: 1 << 20}}}
+				}
+			}
+		}}
+		outcomes := compactiontest.Check(t.Context(), strategy, nil)
+		if failed := slices.ContainsFunc(outcomes, func(o compactiontest.Outcome) bool { return o.Err != nil }); failed != ranks {
+			t.Errorf("with ranks %v, got %v", ranks, outcomes)
+		}
+	}
+}
