@@ -2,6 +2,7 @@ package enginetest
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
@@ -206,4 +207,25 @@ func TestNothingIsSplitForAStrategyWithoutRanks(t *testing.T) {
 	o.wantNoRefusals()
 	o.rows = 3000
 	o.wantRows(3000)
+}
+
+func TestADamagedFileLeavesTheRestOfItsLevelAlone(t *testing.T) {
+	o := newOrdered(t, "sstable_size_in_mb=1")
+	o.fill(0, ascending(2000))
+	damaged := o.table.Metrics().Files[1]
+	o.must(o.db.Close())
+	file, err := o.fs.OpenReadWrite("db/tables/" + damaged.Name)
+	o.must(err)
+	_, err = file.WriteAt(make([]byte, damaged.Bytes), 0)
+	o.must(errors.Join(err, file.Close()))
+
+	o.open(nil)
+	o.table, err = o.db.Table("k.ordered")
+	o.must(err)
+	o.fill(0, ascending(3000)[2000:])
+	for _, f := range o.table.Metrics().Files {
+		if f.Level != 1 {
+			t.Errorf("file %d is in level %d", f.ID, f.Level)
+		}
+	}
 }

@@ -2,10 +2,10 @@ package tree
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/ebbdb/ebb/compaction"
-	"github.com/ebbdb/ebb/internal/data/row"
 )
 
 // An end is the first or the last position of a file, and where its rank goes.
@@ -23,7 +23,11 @@ func (v *Version) Rank(ctx context.Context, described []compaction.SSTable) {
 		if !joints[f.Stats.MinToken] && !joints[f.Stats.MaxToken] {
 			continue
 		}
-		e := f.extentOrWidest(ctx)
+		e, err := f.extent(ctx)
+		if err != nil {
+			rankUnreadable(&described[i], int64(i))
+			continue
+		}
 		ends = append(ends, end{&e.first, &described[i].MinRank}, end{&e.last, &described[i].MaxRank})
 	}
 	slices.SortFunc(ends, func(a, b end) int { return a.compare(b.position) })
@@ -55,14 +59,11 @@ func joints(files []*File) map[int64]bool {
 	return joints
 }
 
-// extentOrWidest supposes that a file which cannot be read fills its tokens. The job that needs it
-// reports the failure, and work on the others goes on.
-func (f *File) extentOrWidest(ctx context.Context) *extent {
-	if e, err := f.extent(ctx); err == nil {
-		return e
-	}
-	return &extent{
-		first: position{partition: row.Key{Token: f.Stats.MinToken}},
-		last:  position{partition: row.Key{Token: f.Stats.MaxToken, Bytes: row.Everything.End}},
+// rankUnreadable has the nth file meet as few others as its tokens allow. If it seemed to meet them
+// all, a levelled strategy would take its whole level apart. The job that needs it reports the failure.
+func rankUnreadable(f *compaction.SSTable, n int64) {
+	f.MinRank, f.MaxRank = math.MaxInt64, -1-n
+	if f.MinToken == f.MaxToken {
+		f.MinRank = f.MaxRank
 	}
 }
