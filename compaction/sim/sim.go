@@ -9,6 +9,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -163,21 +164,20 @@ func (r *run) settle(ctx context.Context) error {
 }
 
 // ask asks the strategy, and again if it turns out to want ranks.
-func (r *run) ask(ctx context.Context, major bool) error {
-	before := r.advice
-	err := r.askOnce(ctx, major)
-	if err == nil && !major && r.advice.Ranks && !before.Ranks {
-		r.advice.State = before.State
-		err = r.askOnce(ctx, major)
-	}
-	return err
-}
-
-func (r *run) askOnce(ctx context.Context, major bool) (err error) {
-	r.advice, err = r.advisor.Advise(ctx, class, compaction.View{
+func (r *run) ask(ctx context.Context, major bool) (err error) {
+	view := compaction.View{
 		Table: "sim.table", Now: r.clock(), Options: r.options, FreeDisk: math.MaxInt64 / 2,
 		FlushSize: r.flushSize, SSTables: r.describe(r.advice.Ranks), Major: major, Quiet: r.quiet, State: r.advice.State,
-	})
+	}
+	advise := r.advisor.AdviseUnranked
+	if r.advice.Ranks {
+		advise = r.advisor.Advise
+	}
+	r.advice, err = advise(ctx, class, view)
+	if errors.Is(err, advisor.ErrWantsRanks) {
+		view.SSTables = r.describe(true)
+		r.advice, err = r.advisor.Advise(ctx, class, view)
+	}
 	if stats := r.advisor.Stats(); err == nil && stats.StandingIn {
 		err = fmt.Errorf("the strategy failed with %d SSTables: %w", len(r.files), stats.LastError)
 	}

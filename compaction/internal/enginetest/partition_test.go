@@ -12,6 +12,7 @@ import (
 	"github.com/ebbdb/ebb"
 	"github.com/ebbdb/ebb/compaction"
 	"github.com/ebbdb/ebb/compaction/lcs"
+	"github.com/ebbdb/ebb/compaction/stcs"
 )
 
 var position, label = ebb.Bigint("position"), ebb.Text("label")
@@ -228,4 +229,25 @@ func TestADamagedFileLeavesTheRestOfItsLevelAlone(t *testing.T) {
 			t.Errorf("file %d is in level %d", f.ID, f.Level)
 		}
 	}
+}
+
+// hasty asks for ranks, and plans nonsense until files that share a token have them.
+type hasty struct{ lcs.Strategy }
+
+func (hasty) Plan(_ context.Context, view compaction.View) (compaction.Answer, error) {
+	answer := compaction.Answer{Ranks: true}
+	if files := view.SSTables; len(files) > 1 && files[0].Meets(files[1]) {
+		answer.Plans = []compaction.Plan{{}}
+	}
+	return answer, nil
+}
+
+func TestAnAnswerThatLackedRanksIsNotHeldAgainstAStrategy(t *testing.T) {
+	o := ordered{fixture: newFixture(t, map[string]compaction.Strategy{"Hasty": hasty{}}, lcs.Class, "")}
+	o.create("")
+	o.use(stcs.Class, "")
+	o.fill(0, ascending(1000))
+	o.use("Hasty", "")
+	o.wait(time.Minute)
+	o.wantNoRefusals()
 }

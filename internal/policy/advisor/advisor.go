@@ -29,6 +29,9 @@ const (
 // ErrNoRoom means that a major compaction does not fit on the disk.
 var ErrNoRoom = vet.ErrNoRoom
 
+// ErrWantsRanks means that the strategy is to be asked again, about a view with ranks.
+var ErrWantsRanks = errors.New("the strategy wants ranks")
+
 var standIn = &guarded{strategy: stcs.Strategy{}}
 
 // Advice is a vetted answer.
@@ -109,13 +112,23 @@ func (a *Advisor) record(change func(*Stats)) {
 // A strategy's failure is not an error. The only errors are ctx's and, for a
 // major compaction, ErrNoRoom.
 func (a *Advisor) Advise(ctx context.Context, class string, view compaction.View) (Advice, error) {
+	return a.advise(ctx, class, view, false)
+}
+
+// AdviseUnranked is Advise for a view without ranks. If the strategy asks for
+// them its answer is set aside unvetted, and the error is ErrWantsRanks.
+func (a *Advisor) AdviseUnranked(ctx context.Context, class string, view compaction.View) (Advice, error) {
+	return a.advise(ctx, class, view, !view.Major)
+}
+
+func (a *Advisor) advise(ctx context.Context, class string, view compaction.View, mayRank bool) (Advice, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.configure(ShortName(class), view.Options)
 	mem := recall(view.State, a.class)
 	own, enabled, _ := splitOptions(view.Options) // validated when the table was defined
 	view.Options, view.State = own, mem.State
-	c := consultation{view: view, round: a.history.Round(view), wanted: enabled || view.Major}
+	c := consultation{view: view, round: a.history.Round(view), wanted: enabled || view.Major, mayRank: mayRank}
 	if a.epoch != a.history.Epoch() {
 		a.epoch, a.refused = a.history.Epoch(), nil
 	}
@@ -125,7 +138,7 @@ func (a *Advisor) Advise(ctx context.Context, class string, view compaction.View
 		switch {
 		case ctx.Err() != nil:
 			return Advice{}, ctx.Err()
-		case view.Major && errors.Is(err, ErrNoRoom):
+		case view.Major && errors.Is(err, ErrNoRoom), errors.Is(err, ErrWantsRanks):
 			return Advice{}, err
 		case err == nil:
 			a.recovered(view)
@@ -156,9 +169,10 @@ func (a *Advisor) configure(class string, options map[string]string) {
 
 // A consultation is one call of Advise.
 type consultation struct {
-	view   compaction.View
-	round  *vet.Round
-	wanted bool // false if compaction is disabled, and only the flush cut matters
+	view    compaction.View
+	round   *vet.Round
+	wanted  bool // false if compaction is disabled, and only the flush cut matters
+	mayRank bool // the strategy can be asked again, with the ranks that view lacks
 }
 
 // consult returns the strategy's answer with just the plans that may run. If
@@ -176,6 +190,9 @@ func (a *Advisor) consult(ctx context.Context, c consultation) (compaction.Answe
 		}
 		if err != nil {
 			return compaction.Answer{}, err
+		}
+		if answer.Ranks && c.mayRank {
+			return compaction.Answer{}, ErrWantsRanks
 		}
 		answer, refusal := a.sift(c, answer)
 		switch {

@@ -60,24 +60,36 @@ func (s *Scheduler) choose(ctx context.Context, t *table) (*tree.Claim, context.
 
 // advise asks the strategy about the table as it is, which it returns too. It has no version if it is gone.
 func (s *Scheduler) advise(ctx context.Context, t *table, major bool) (tree.Work, advisor.Advice, error) {
-	for ranked := t.wantsRanks.Load(); ; ranked = true {
-		w, view := s.view(ctx, t, ranked)
-		if w.Version == nil {
-			return w, advisor.Advice{}, nil
-		}
-		view.Major = major
-		advice, err := t.advisor.Advise(ctx, w.Version.Table.Options.Compaction.Class, view)
-		if errors.Is(err, advisor.ErrNoRoom) {
-			return w, advice, fmt.Errorf("%w: %w", vfs.ErrNoSpace, err)
-		} else if err != nil {
-			return w, advice, fmt.Errorf("compact %s: %w", w.Version.Table, err)
-		}
-		t.wantsRanks.Store(advice.Ranks)
-		if ranked || major || !advice.Ranks {
-			advice, err = record(t, w, advice)
-			return w, advice, err
-		}
+	w, advice, err := s.ask(ctx, t, major, t.wantsRanks.Load())
+	if errors.Is(err, advisor.ErrWantsRanks) {
+		w, advice, err = s.ask(ctx, t, major, true)
 	}
+	switch {
+	case w.Version == nil:
+		return w, advice, nil
+	case errors.Is(err, advisor.ErrNoRoom):
+		return w, advice, fmt.Errorf("%w: %w", vfs.ErrNoSpace, err)
+	case err != nil:
+		return w, advice, fmt.Errorf("compact %s: %w", w.Version.Table, err)
+	}
+	t.wantsRanks.Store(advice.Ranks)
+	advice, err = record(t, w, advice)
+	return w, advice, err
+}
+
+// ask shows the strategy one view.
+func (s *Scheduler) ask(ctx context.Context, t *table, major, ranked bool) (tree.Work, advisor.Advice, error) {
+	w, view := s.view(ctx, t, ranked)
+	if w.Version == nil {
+		return w, advisor.Advice{}, nil
+	}
+	view.Major = major
+	advise := t.advisor.AdviseUnranked
+	if ranked {
+		advise = t.advisor.Advise
+	}
+	advice, err := advise(ctx, w.Version.Table.Options.Compaction.Class, view)
+	return w, advice, err
 }
 
 // record keeps a strategy's state and how it wants flushes cut, and returns what is left to do of its advice.
