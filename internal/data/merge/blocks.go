@@ -6,9 +6,9 @@ import (
 	"github.com/ebbdb/ebb/internal/data/row"
 )
 
-// turnsToWeave returns how often the lead must change among the inputs before they read ahead.
+// turnsToReadAhead returns how often the lead must change among the inputs before they read ahead.
 // A short read would not use what they unpack.
-func turnsToWeave() int {
+func turnsToReadAhead() int {
 	if invariants.Enabled {
 		return 0
 	}
@@ -23,7 +23,7 @@ func (m *Rows) NextBlock(span *row.Span) *row.Block {
 		return nil
 	}
 	span.Slice = m.slice
-	if m.turns >= turnsToWeave() && !m.off.Has(shortcut.MergedBlocks) {
+	if m.turns >= turnsToReadAhead() && !m.off.Has(shortcut.MergedBlocks) {
 		return m.checkedBlock(m.mergeBlocks(span))
 	}
 	if len(m.taken) != 1 {
@@ -36,7 +36,7 @@ func (m *Rows) NextBlock(span *row.Span) *row.Block {
 	return m.checkedBlock(m.inputs[m.taken[0]].rows.NextBlock(span))
 }
 
-// mergeBlocks has the inputs read a block ahead, and weaves those that stand at the front.
+// mergeBlocks has the inputs read a block ahead, and merges those that stand at the front.
 func (m *Rows) mergeBlocks(span *row.Span) *row.Block {
 	span.Rivalled = false
 	for _, i := range m.taken {
@@ -53,7 +53,7 @@ func (m *Rows) mergeBlocks(span *row.Span) *row.Block {
 		m.taken = append(m.taken, m.pop())
 		return b
 	}
-	return m.weave(span.Max)
+	return m.mergeFront(span.Max)
 }
 
 // readAhead queues a taken input at its next row, in a block if it can.
@@ -81,24 +81,24 @@ func (m *Rows) leadsWhole(first *input) bool {
 	return m.compare(first.block.Keys.At(first.block.Len-1, &buf), second.key) < 0
 }
 
-// weave merges up to limit rows of the inputs at the front whose blocks are alike.
-func (m *Rows) weave(limit int) *row.Block {
-	if m.weaver == nil {
-		m.weaver = new(weaver)
+// mergeFront merges up to limit rows of the inputs at the front whose blocks are alike.
+func (m *Rows) mergeFront(limit int) *row.Block {
+	if m.merger == nil {
+		m.merger = new(blockMerger)
 	}
-	w := m.weaver
-	w.reset(m.direction)
-	for len(m.queue) > 0 && w.accepts(m.front().block) {
-		w.add(m.front().block, m.front().at)
+	merger := m.merger
+	merger.reset(m.direction)
+	for len(m.queue) > 0 && merger.accepts(m.front().block) {
+		merger.add(m.front().block, m.front().at)
 		m.taken = append(m.taken, m.pop())
 	}
 	if len(m.queue) > 0 {
-		w.stopAt(m.front().key)
+		merger.stopAt(m.front().key)
 	}
-	b := w.weave(limit)
+	b := merger.merge(limit)
 	spent := m.taken[:0]
 	for lane, i := range m.taken {
-		if in, at := &m.inputs[i], w.lanes[lane].at; at < in.block.Len {
+		if in, at := &m.inputs[i], merger.lanes[lane].at; at < in.block.Len {
 			in.standAt(at)
 			m.enqueue(i)
 		} else {

@@ -11,14 +11,14 @@ import (
 
 // deletions is what a merge knows of the range deletions in force.
 //
-// An input is buried while a deletion is in force that is newer than all it has. It leaves the
+// An input is suspended while a deletion is in force that is newer than all it has. It leaves the
 // queue, and seeks to where that ends, which is always at a row of another input.
 type deletions struct {
-	ranged int       // how many inputs have a range deletion open
-	open   row.Stamp // the strongest of those
-	reopen bool      // open is out of date
-	hidden int       // how many rows could have been skipped since it changed
-	buried []int32
+	ranged    int       // how many inputs have a range deletion open
+	open      row.Stamp // the strongest of those
+	reopen    bool      // open is out of date
+	hidden    int       // how many rows could have been skipped since it changed
+	suspended []int32
 }
 
 // hiddenRows returns how many hidden rows are worth passing before seeking instead.
@@ -32,7 +32,7 @@ func hiddenRows() int {
 func (m *Rows) resetDeletions() {
 	m.ranged, m.hidden = 0, 0
 	m.open, m.reopen = row.Stamp{}, false
-	m.buried = m.buried[:0]
+	m.suspended = m.suspended[:0]
 	if m.off.Has(shortcut.PassThrough) {
 		m.ranged++ // The path for range deletions is the general one.
 	}
@@ -96,8 +96,8 @@ func (in *input) hiddenBy(deletion row.Stamp) bool {
 	return deletion.Kind != row.None && in.newest < deletion.Timestamp
 }
 
-// buryFront takes the front input off the queue if it is hidden, and reports whether it did.
-func (m *Rows) buryFront() bool {
+// suspendFront takes the front input off the queue if it is hidden, and reports whether it did.
+func (m *Rows) suspendFront() bool {
 	in := m.front()
 	switch {
 	case in.hiddenBy(m.deletion):
@@ -108,17 +108,17 @@ func (m *Rows) buryFront() bool {
 		m.hidden++
 		return false
 	default:
-		m.buried = append(m.buried, m.pop())
+		m.suspended = append(m.suspended, m.pop())
 	}
 	m.setOpen(in, row.Stamp{})
 	return true
 }
 
-// unearth queues the buried inputs that are not hidden past the front key.
-func (m *Rows) unearth() {
+// resume queues the suspended inputs that are not hidden past the front key.
+func (m *Rows) resume() {
 	key := m.front().key
 	beyond := m.openBeyond(key)
-	m.buried = slices.DeleteFunc(m.buried, func(i int32) bool {
+	m.suspended = slices.DeleteFunc(m.suspended, func(i int32) bool {
 		in := &m.inputs[i]
 		if in.hiddenBy(beyond) {
 			return false

@@ -20,7 +20,7 @@ type Partitions struct {
 
 	span   *row.Span // nil unless sources are to read tiny partitions ahead
 	pause  int       // how many partitions go one by one before they do
-	weaver *partitionWeaver
+	merger *partitionMerger
 }
 
 // member is a source of a merge of partitions.

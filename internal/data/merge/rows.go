@@ -25,8 +25,8 @@ type Rows struct {
 
 	deletions
 	versions Versions
-	weaver   *weaver // nil until blocks are first merged
-	skipped  []byte  // a copy of the key that Skip was given
+	merger   *blockMerger // nil until blocks are first merged
+	skipped  []byte       // a copy of the key that Skip was given
 	err      error
 
 	off   shortcut.Set
@@ -121,8 +121,8 @@ func (m *Rows) Next() *row.Row {
 func (m *Rows) Skip(key []byte) {
 	m.skipped = append(m.skipped[:0], key...)
 	m.slice = m.slice.From(m.skipped)
-	m.taken = append(m.taken, m.buried...)
-	m.buried = m.buried[:0]
+	m.taken = append(m.taken, m.suspended...)
+	m.suspended = m.suspended[:0]
 	m.queue = slices.DeleteFunc(m.queue, func(q queued) bool {
 		in := &m.inputs[q.input]
 		behind := !in.lazy && (bytes.Compare(in.key, key) < 0) != m.slice.Reverse
@@ -222,13 +222,13 @@ func (m *Rows) enqueue(i int32) {
 // openFront opens lazy inputs until the front one has a row, and reports whether it is in the slice.
 func (m *Rows) openFront() bool {
 	for m.err == nil && len(m.queue) > 0 && m.within(m.front().key) {
-		if (m.ranged > 0 || m.deletion.Kind != row.None) && m.buryFront() {
+		if (m.ranged > 0 || m.deletion.Kind != row.None) && m.suspendFront() {
 			continue
 		}
 		in := m.front()
 		if !in.lazy {
-			if len(m.buried) > 0 {
-				m.unearth()
+			if len(m.suspended) > 0 {
+				m.resume()
 			}
 			return m.err == nil
 		}

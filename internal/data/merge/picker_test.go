@@ -20,23 +20,23 @@ func tinyBlock(timestamp int64, keys ...string) *row.PartitionBlock {
 	return b
 }
 
-func TestWeavingStopsBeforeTwoPartitionsWithOneToken(t *testing.T) {
-	var w partitionWeaver
-	w.add(tinyBlock(1, "a", "b", "c"), 0)
-	w.add(tinyBlock(2, "a", "other", "c"), 0)
-	if b := w.weave(row.MaxBlock, math.MaxInt64); !slices.Equal(b.Tokens, []int64{1}) || b.Timestamps[0] != 2 {
+func TestMergedBlockStopsBeforeTwoPartitionsWithOneToken(t *testing.T) {
+	var m partitionMerger
+	m.add(tinyBlock(1, "a", "b", "c"), 0)
+	m.add(tinyBlock(2, "a", "other", "c"), 0)
+	if b := m.merge(row.MaxBlock, math.MaxInt64); !slices.Equal(b.Tokens, []int64{1}) || b.Timestamps[0] != 2 {
 		t.Errorf("got the tokens %v at %v", b.Tokens, b.Timestamps)
 	}
 }
 
-func TestOnlyBlocksThatAreAlikeAreWoven(t *testing.T) {
+func TestOnlyBlocksThatAreAlikeAreMerged(t *testing.T) {
 	columns := func(id uint32) []row.Vector { return []row.Vector{{Column: id}} }
-	w := loom{lanes: []lane{{block: &row.Block{Columns: columns(1)}}}}
-	if !w.accepts(&row.Block{Columns: columns(1)}) {
+	p := picker{lanes: []lane{{block: &row.Block{Columns: columns(1)}}}}
+	if !p.accepts(&row.Block{Columns: columns(1)}) {
 		t.Error("one that is alike is refused")
 	}
 	for _, b := range []*row.Block{nil, {}, {Columns: columns(2)}, {Columns: columns(1), Marker: true}, {Columns: columns(1), TTL: 1}} {
-		if w.accepts(b) {
+		if p.accepts(b) {
 			t.Errorf("%+v is accepted", b)
 		}
 	}

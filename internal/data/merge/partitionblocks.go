@@ -30,36 +30,36 @@ func (m *Partitions) NextPartitions(span *row.Span, lastToken int64) *row.Partit
 	if !m.openFront() || !m.sources[m.heap[0].source].ahead.held {
 		return nil
 	}
-	b := m.weave(span.Max, lastToken)
+	b := m.mergeFront(span.Max, lastToken)
 	if b == nil || b.Len < row.MinBlock {
 		m.pause = pauseLength()
 	}
 	return b
 }
 
-// weave merges the blocks of the sources at the front that are alike.
-func (m *Partitions) weave(limit int, lastToken int64) *row.PartitionBlock {
-	if m.weaver == nil {
-		m.weaver = new(partitionWeaver)
+// mergeFront merges the blocks of the sources at the front that are alike.
+func (m *Partitions) mergeFront(limit int, lastToken int64) *row.PartitionBlock {
+	if m.merger == nil {
+		m.merger = new(partitionMerger)
 	}
-	w := m.weaver
-	w.reset()
+	merger := m.merger
+	merger.reset()
 	for len(m.heap) > 0 {
 		a := &m.sources[m.heap[0].source].ahead
-		if !a.held || !w.accepts(&a.block.Block) {
+		if !a.held || !merger.accepts(&a.block.Block) {
 			break
 		}
-		w.add(&a.block, a.lo)
+		merger.add(&a.block, a.lo)
 		m.current = append(m.current, m.pop().source)
 	}
 	stop := min(lastToken, math.MaxInt64-1) + 1
 	if len(m.heap) > 0 {
 		stop = min(stop, m.heap[0].token)
 	}
-	b := w.weave(limit, stop)
+	b := merger.merge(limit, stop)
 	// Each source is left just before its first partition that is not in b.
 	for lane, i := range m.current {
-		m.sources[i].ahead.hi = w.lanes[lane].at
+		m.sources[i].ahead.hi = merger.lanes[lane].at
 	}
 	return b
 }
