@@ -38,7 +38,8 @@ func (c column) Desc() AnyColumn { return column{h: c.h, desc: true} }
 func (c column) Null() Value { return Value{c.h.Value(columns.OpNull, columns.Payload{})} }
 
 // Bytes lends the column's value in r, in Cassandra's serialized form: for text and blobs, just
-// their bytes. It is nil if the value is null, and is valid as long as r is.
+// their bytes. It is nil if the value is null, and is valid as long as r is. The caller must not
+// change it, since it may be the database's own memory.
 func (c column) Bytes(r *Row) []byte { return r.unwrap().Value(c.h) }
 
 // WriteTime returns the timestamp of the column's value in r, or false if it is null.

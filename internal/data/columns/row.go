@@ -205,7 +205,7 @@ func (r *Row) cellsOf(f *catalog.Field) []row.Cell {
 func (r *Row) partitionValue(f *catalog.Field) []byte {
 	key := r.key.Bytes
 	if r.table.PartitionSize == 1 {
-		return key
+		return slices.Clip(key) // The bounds of the query may follow it.
 	}
 	for i := 0; len(key) >= 2; i++ {
 		end := 2 + int(binary.BigEndian.Uint16(key))
@@ -224,7 +224,7 @@ func (r *Row) clusteringValue(f *catalog.Field) []byte {
 	key := r.clustering
 	if r.table.ClusteringSize == 1 && f.Integer && len(key) == 1+8 {
 		r.scratch = binary.BigEndian.AppendUint64(r.scratch, binary.BigEndian.Uint64(key[1:])^uint64(f.OrderFlip))
-		return r.scratch[len(r.scratch)-8:]
+		return slices.Clip(r.scratch[len(r.scratch)-8:])
 	}
 	var value []byte
 	for i := 0; i <= f.Index && len(r.clustering) > 0; i++ {
