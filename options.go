@@ -110,7 +110,8 @@ func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.logger
 func WithMemtableBudget(bytes int64) Option { return func(o *options) { o.memtableBudget = bytes } }
 
 // WithCacheSize sets the memory for cached data: 256 MiB by default. Once a table caches rows, a
-// quarter of it is for those. Indexes and row filters take up to half, or 32 MiB if that is more.
+// quarter of it is for those. The pages of indexes take up to half, or 32 MiB if that is more.
+// The filters of partitions and the tops of indexes are not part of it.
 func WithCacheSize(bytes int64) Option { return func(o *options) { o.cacheSize = bytes } }
 
 // WithLogLimit sets the most disk that the commit log takes: 1 GiB by default.

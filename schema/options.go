@@ -72,7 +72,7 @@ type Compression struct {
 	// Class names the codec. It is empty when compression is disabled.
 	Class string `json:"class"`
 	// ChunkKB bounds the size of a chunk before compression. It is a power of two, and Apply turns 0
-	// into 64. With LZ4, Snappy or no codec, a chunk is mostly an eighth of it, but at least 4 KiB.
+	// into 64. With LZ4, Snappy or no codec, a chunk is mostly a quarter or an eighth of it.
 	ChunkKB int `json:"chunk_length_in_kb"`
 	// MinRatio, unless 0, is the least by which a chunk must shrink to be stored compressed.
 	MinRatio float64 `json:"min_compress_ratio,omitempty"`

@@ -13,9 +13,10 @@ import (
 // data. The writer learns it from the chunks that it has packed.
 
 const (
-	// A packed chunk is to take 1/targetShare of the table's chunk length, but at least minTarget.
-	targetShare = 8
-	minTarget   = 4 << 10
+	// A packed chunk is to take a share of the table's chunk length, but at least minTarget. The share
+	// is smaller where rows interleave, since a seek then takes a chunk from each of several files.
+	usualShare, interleavedShare = 4, 8
+	minTarget                    = 4 << 10
 	// It may take keysPerChunk times the size of a key, since the index has a key for each chunk.
 	keysPerChunk = 32
 )
@@ -33,11 +34,16 @@ func fullLength(settings *schema.Compression) chunkLimits {
 	return chunkLimits{longest: longest, target: longest, size: longest}
 }
 
-func (s *Store) chunkLimits(settings *schema.Compression) chunkLimits {
+func (s *Store) chunkLimits(table *schema.Table) chunkLimits {
+	settings := &table.Options.Compression
 	l := fullLength(settings)
+	share := usualShare
+	if rowsInterleave(table) {
+		share = interleavedShare
+	}
 	// Short chunks would cost the other codecs a third of their ratio.
 	if isChosenForSpeed(settings.Class) && !s.isOwnCodec(settings.Class) {
-		l.target = min(max(l.longest/targetShare, minTarget), l.longest)
+		l.target = min(max(l.longest/share, minTarget), l.longest)
 		l.size = l.target
 	}
 	return l

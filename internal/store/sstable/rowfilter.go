@@ -1,6 +1,8 @@
 package sstable
 
 import (
+	"slices"
+
 	"github.com/ebbdb/ebb/internal/base/shortcut"
 	"github.com/ebbdb/ebb/internal/data/row"
 	"github.com/ebbdb/ebb/schema"
@@ -15,16 +17,18 @@ const minRowChance = 0.01
 // rowChanceOf returns the chance of false positives in a file's row filters, or 0 if it is to have none.
 func rowChanceOf(table *schema.Table, chance float64) float64 {
 	// A filter that is not cached would be read with its page each time, and may be far larger than a chunk.
-	if !wantsFilter(chance) || !table.Options.Caching.Keys {
+	if !wantsFilter(chance) || !table.Options.Caching.Keys || !rowsInterleave(table) {
 		return 0
 	}
-	for i := range table.Columns {
-		if column := &table.Columns[i]; column.Role == schema.Clustering && !isTime(column.Type.Kind) {
-			return max(chance, minRowChance)
-		}
-	}
-	// The file's own filter knows the only row of a partition, and its bounds those of a time series.
-	return 0
+	return max(chance, minRowChance)
+}
+
+// rowsInterleave reports whether several files are likely to have rows in one stretch of a partition.
+// They do not if a partition has only one row, or is a time series.
+func rowsInterleave(table *schema.Table) bool {
+	return slices.ContainsFunc(table.Columns, func(c schema.Column) bool {
+		return c.Role == schema.Clustering && !isTime(c.Type.Kind)
+	})
 }
 
 func isTime(kind schema.Kind) bool {

@@ -70,14 +70,13 @@ func (s *Store) NewWriter(opts WriterOptions) (*Writer, error) {
 }
 
 func (w *Writer) chooseFormat() {
-	settings := &w.opts.Table.Options.Compression
 	if w.store.off.Has(shortcut.Version2) && w.opts.ID%2 == 1 {
 		w.version = firstVersion
-		w.limits = fullLength(settings)
+		w.limits = fullLength(&w.opts.Table.Options.Compression)
 		return
 	}
 	w.version = newestVersion
-	w.limits = w.store.chunkLimits(settings)
+	w.limits = w.store.chunkLimits(w.opts.Table)
 	w.index.rowChance = rowChanceOf(w.opts.Table, w.opts.BloomChance)
 }
 
