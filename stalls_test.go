@@ -169,7 +169,11 @@ func TestHugePartitionIsReadAndCompactedInPieces(t *testing.T) {
 	if m := tb.metrics(); m.CacheMisses == 0 || m.CacheMisses > 6 {
 		t.Fatalf("ten pages read %d chunks", m.CacheMisses)
 	}
-	if bytes := bytesAllocatedBy(tb.compact); bytes > 8<<20 && !invariants.Enabled { // the assertions allocate
+	// Two collections empty the pools, so that the writer's buffers always count. They are most of it,
+	// whatever the size of the partition.
+	runtime.GC()
+	runtime.GC()
+	if bytes := bytesAllocatedBy(tb.compact); bytes > 14<<20 && !invariants.Enabled { // the assertions allocate
 		t.Fatalf("compacting %d bytes allocated %d", tb.metrics().Bytes, bytes)
 	}
 	if files := tb.metrics().Files; len(files) != 1 || files[0].Rows != int64(rows) {
